@@ -1,0 +1,1 @@
+"""Records, readers, recipes and the shard store: what the stages and the models share."""

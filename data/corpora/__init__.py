@@ -1,0 +1,86 @@
+"""Corpus readers. `scan` recognises a corpus from its path."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from standfirst.data.corpora import msmo
+from standfirst.data.corpora.entry import IMAGE_SUFFIXES, Entry, kind_of, natural_order, refused
+from standfirst.data.corpora.files import DOCUMENT_SUFFIXES, TEXT, companion_images, file_entry
+from standfirst.data.corpora.tables import TABLE_READERS, json_lines, scan_table
+from standfirst.data.errors import BadInput, StandfirstError
+from standfirst.data.recipe import Columns
+from standfirst.data.work import MARKER
+
+_SPLIT_IN_PATH = re.compile(r"(?<![a-z])(train|validation|valid|val|dev|test)(?![a-z])")
+_NO_ARTICLE = re.compile(r"\.|(readme|licen[cs]e)(\.\w+)?$|cache-\w+\.arrow$", re.IGNORECASE)
+_NO_ARTICLES_INSIDE = re.compile(r"\.|__MACOSX$|node_modules$|.*_files$")
+_KINDS = "an MSMO release, JSON Lines, CSV, TSV, Parquet, Arrow, HTML, Markdown, text or images"
+
+
+def locate_corpus(name: str) -> Path:
+    """A path, or a data set that the hub's client has already put on this machine."""
+    if os.path.exists(name):
+        return Path(name)
+    if (
+        not (found := re.fullmatch(r"(\w[\w.-]*/[\w.-]+)(?:/(.+))?", name))
+        or kind_of(Path(name)) in TABLE_READERS
+    ):
+        raise StandfirstError(f"{name} does not exist")
+    from huggingface_hub import constants
+
+    repository = Path(constants.HF_HUB_CACHE, "datasets--" + found[1].replace("/", "--"))
+    if (repository / "refs/main").exists():
+        snapshot = repository / "snapshots" / (repository / "refs/main").read_text().strip()
+        if (snapshot / (found[2] or "")).exists():
+            return snapshot / (found[2] or "")
+    raise StandfirstError(
+        f"{name} does not exist; if it is a data set on the hub, fetch it first with: "
+        f"hf download {found[1]} --repo-type dataset"
+    )
+
+
+def scan(name: str, columns: Columns) -> Iterator[Entry]:
+    path = locate_corpus(name).absolute()
+    kind = kind_of(path)
+    if path.is_dir():
+        parts = msmo.find_parts(path)
+        return msmo.scan(path, parts) if parts else _scan_folder(path, columns)
+    if kind in TABLE_READERS or kind == ".json":
+        return scan_table(path, TABLE_READERS.get(kind, json_lines), columns, "")
+    if kind in DOCUMENT_SUFFIXES | IMAGE_SUFFIXES:
+        companions = companion_images(path.parent.iterdir() if kind in TEXT else [])
+        return iter([file_entry(path, path.parent, name, companions)])
+    raise StandfirstError(f"cannot tell what {name} is: a corpus is {_KINDS}")
+
+
+def _scan_folder(root: Path, columns: Columns) -> Iterator[Entry]:
+    """Its tables and documents; or, if it has none, each of its images as an article."""
+    files = list(_walk(root))
+    companions = companion_images(files)
+    sources = [path for path in files if kind_of(path) in TABLE_READERS.keys() | DOCUMENT_SUFFIXES]
+    sources = sources or [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+    if not sources:
+        raise StandfirstError(f"{root} holds no corpus: expected {_KINDS}")
+    for path in sources:
+        name = path.relative_to(root).as_posix()
+        if reader := TABLE_READERS.get(kind_of(path)):
+            split = _SPLIT_IN_PATH.search(name.lower())
+            try:
+                yield from scan_table(path, reader, columns, split[1] if split else "")
+            except BadInput as error:  # It may be an attachment among documents.
+                yield refused(str(path), str(error).removeprefix(f"{path}: "))
+        else:
+            yield file_entry(path, root, name, companions)
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(root):
+        if MARKER in names and folder != str(root):
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if not _NO_ARTICLES_INSIDE.match(name))
+        for name in sorted(names, key=natural_order):
+            if not _NO_ARTICLE.match(name) and os.path.isfile(os.path.join(folder, name)):
+                yield Path(folder, name)

@@ -1,0 +1,26 @@
+"""The errors that a user can put right. Each message is one line, shown with no traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class StandfirstError(Exception):
+    """The command cannot go on."""
+
+
+class BadInput(StandfirstError):
+    """One article or image is unusable. A stage records it and goes on with the rest."""
+
+
+def one_line(error: BaseException) -> str:
+    """A library's exception as part of one of our messages."""
+    return " ".join(str(error).split())[:300] or type(error).__name__
+
+
+@contextmanager
+def utf8_required(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text: save it with the UTF-8 encoding") from None

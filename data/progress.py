@@ -1,0 +1,24 @@
+"""Progress bars, with rate and time left, on standard error."""
+
+import logging
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(name: str, total: int | None, unit: str, initial: int = 0) -> "tqdm[Any]":
+    """A bar that shows only for work that takes a while, and updates rarely in a log file."""
+    interactive = sys.stderr.isatty()
+    return tqdm(
+        desc=name,
+        total=total,
+        initial=initial,
+        unit=f" {unit}",
+        delay=1,
+        mininterval=0.2 if interactive else 10,
+        maxinterval=60,
+        smoothing=0.05,
+        dynamic_ncols=interactive,
+        disable=not logging.getLogger("standfirst").isEnabledFor(logging.INFO),
+    )

@@ -1,0 +1,199 @@
+"""Recipes: every setting that shapes a result, typed and validated. The defaults are `default`."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+
+from standfirst.data.errors import StandfirstError, utf8_required
+
+BUILT_IN = Path(__file__).with_name("recipes")
+Share = Annotated[float, Field(ge=0, le=1)]
+Precision = Literal["auto", "fp32", "bf16", "int8"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=()
+    )
+
+
+class Columns(Section):
+    """The table column for each field. An empty name means any of the usual ones."""
+
+    id: str = ""
+    title: str = ""
+    text: str = ""
+    summary: str = ""
+    images: str = ""
+    captions: str = ""
+    gold_images: str = ""
+    split: str = ""
+
+
+class VisionSettings(Section):
+    model: str = "google/siglip-base-patch16-224"
+    grid: NonNegativeInt = 2
+    max_images: PositiveInt = 8
+    precision: Precision = "auto"
+
+
+class TeacherSettings(Section):
+    model: str = ""
+
+
+class GraphSettings(Section):
+    dim: PositiveInt = 200
+    epochs: PositiveInt = 20
+    batch_size: PositiveInt = 512
+    negatives: PositiveInt = 256
+    learning_rate: PositiveFloat = 0.3
+    max_entities: PositiveInt = 500_000
+    max_triples: PositiveInt = 5_000_000
+    rebuild_after: Share = 0.2
+    vectors: str = ""
+    seed: NonNegativeInt = 0
+
+
+class LinkSettings(Section):
+    ner: str = ""
+
+
+class ModelSettings(Section):
+    text: str = "facebook/bart-large-cnn"
+    lowercase: bool = False
+    sentence_marks: bool = False
+    calibrate: bool = True
+    images: Literal["both", "text-image", "entity-image", "none"] = "both"
+
+
+class TrainSettings(Section):
+    epochs: PositiveInt = 3
+    matching: NonNegativeFloat = 0.1
+    batch_size: PositiveInt = 8
+    max_tokens: PositiveInt = 4096
+    learning_rate: PositiveFloat = 1e-5
+    new_learning_rate: PositiveFloat = 1e-3
+    warmup_steps: NonNegativeInt = 200
+    decay: bool = True
+    clip: NonNegativeFloat = 1.0
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    alpha: NonNegativeFloat = 1.0
+    temperature: PositiveFloat = 10.0
+    kl: Literal["teacher-student", "student-teacher"] = "teacher-student"
+    min_subset: PositiveInt = 500
+    keep: PositiveInt = 1
+    start_competes: bool = True
+    save_minutes: PositiveFloat = 30
+    activation_checkpointing: bool = False
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    seed: NonNegativeInt = 0
+
+
+class DecodeSettings(Section):
+    beams: PositiveInt = 5
+    min_length: NonNegativeInt | Literal["auto"] = "auto"
+    max_length: Annotated[int, Field(ge=4)] | Literal["auto"] = "auto"
+    length_penalty: float = 2.0
+    no_repeat_ngram: NonNegativeInt = 3
+    batch_size: PositiveInt = 16
+    precision: Precision = "auto"
+
+
+class PickSettings(Section):
+    """Weights of the signals whose sum picks the image. All but `position` are logits."""
+
+    scorer: float = 0.5
+    title: float = 0.5
+    lead: float = 0.5
+    position: float = 2.0
+
+
+class EvalSettings(Section):
+    rouge: Literal["python", "perl"] = "python"
+    split: Literal["train", "validation", "test"] = "test"
+
+
+class Recipe(Section):
+    columns: Columns = Columns()
+    vision: VisionSettings = VisionSettings()
+    teacher: TeacherSettings = TeacherSettings()
+    graph: GraphSettings = GraphSettings()
+    link: LinkSettings = LinkSettings()
+    model: ModelSettings = ModelSettings()
+    train: TrainSettings = TrainSettings()
+    decode: DecodeSettings = DecodeSettings()
+    pick: PickSettings = PickSettings()
+    eval: EvalSettings = EvalSettings()
+
+    def changed(self, *assignments: str) -> "Recipe":
+        """This recipe with `section.key=value` assignments, whose values need no quotes."""
+        settings = {}
+        for assignment in assignments:
+            name, equals, value = assignment.partition("=")
+            if not equals:
+                raise StandfirstError(f"--set takes key=value, not '{assignment}'")
+            settings[name.strip()] = value.strip()
+        return self._with(settings, "--set")
+
+    def settings(self) -> dict[str, Any]:
+        return _flatten(self.model_dump())
+
+    def _with(self, settings: Mapping[str, Any], source: str) -> "Recipe":
+        sections, known = self.model_dump(), self.settings()
+        for name, value in settings.items():
+            if name.lower() not in known:
+                same_key = [other for other in known if other.endswith(f".{name.lower()}")]
+                nearest = (same_key or difflib.get_close_matches(name.lower(), known, 1, 0))[0]
+                raise StandfirstError(f"{source}: unknown setting {name}; did you mean {nearest}?")
+            section, key = name.lower().split(".")
+            sections[section][key] = value
+        try:
+            return Recipe.model_validate(sections)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = ".".join(map(str, fault["loc"][:2]))
+            raise StandfirstError(f"{source}: {name}={fault['input']}: {fault['msg']}") from None
+
+
+def built_in_recipes() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
+
+
+def load_recipe(name: str) -> Recipe:
+    """A built-in recipe, or a TOML file that changes the built-in one named by its `base`."""
+    path = BUILT_IN / f"{name}.toml" if name in built_in_recipes() else Path(name)
+    choices = ", ".join(built_in_recipes())
+    if not path.is_file():
+        raise StandfirstError(f"no recipe {name}: give a TOML file or one of {choices}")
+    try:
+        with utf8_required(path):
+            settings = _flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except tomllib.TOMLDecodeError as error:
+        raise StandfirstError(f"{path} is not valid TOML: {error}") from None
+    base = settings.pop("base", None)
+    if base is not None and base not in built_in_recipes():
+        raise StandfirstError(f"{path}: base is '{base}', but must be one of {choices}")
+    recipe = load_recipe(base) if base else Recipe()
+    return recipe._with(settings, str(path))
+
+
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= (
+            _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat

@@ -1,0 +1,82 @@
+"""The rows of the stages, their Arrow schemas, and the keys that join one stage to another."""
+
+from dataclasses import dataclass, fields
+
+import pyarrow as pa
+
+from standfirst.data.keys import digest
+from standfirst.data.rows import Rows, key_array
+
+SPLITS = ("train", "validation", "test")
+_STRINGS = pa.list_(pa.string())
+_MISSING = pa.struct([(name, pa.string()) for name in ("image", "caption", "reason")])
+
+# The image columns run in parallel: one element for each image that was found.
+ARTICLE = pa.schema(
+    {
+        "id": pa.string(),
+        "split": pa.string(),
+        "subset": pa.int16(),
+        "title": pa.string(),
+        "text": pa.string(),
+        "summary": pa.string(),
+        "sentences": pa.list_(pa.list_(pa.int32(), 2)),
+        "text_key": pa.string(),
+        "images": _STRINGS,
+        "image_keys": _STRINGS,
+        "image_paths": _STRINGS,
+        "image_bytes": pa.list_(pa.large_binary()),
+        "captions": _STRINGS,
+        "gold_images": _STRINGS,
+        "missing_images": pa.list_(_MISSING),
+    }
+)
+
+# `entity` is a row of the graph. Sentence -1 is the title; the offsets are then into the title.
+MENTION = pa.struct(
+    {
+        "entity": pa.int32(),
+        "id": pa.string(),
+        "label": pa.string(),
+        "sentence": pa.int32(),
+        "start": pa.int32(),
+        "end": pa.int32(),
+    }
+)
+LINK = pa.schema({"entities": pa.list_(MENTION)})
+
+# One logit for each of the article's encoded images; `summary` is empty without a reference.
+TEACHER = pa.schema({name: pa.list_(pa.float32()) for name in ("summary", "title", "lead")})
+
+
+@dataclass(frozen=True)
+class Article:
+    """An ingested article, without the places where its images lie."""
+
+    key: str
+    id: str
+    split: str
+    subset: int | None
+    title: str
+    text: str
+    summary: str  # a sentence a line
+    sentences: list[list[int]]  # [start, end] in `text`
+    text_key: str  # of the title and the text: the key of its `link` row
+    images: list[str]  # as the input named them
+    image_keys: list[str]  # of the images' bytes: the keys of their `vision` rows
+    captions: list[str]
+    gold_images: list[str]
+
+    def sentence_texts(self) -> list[str]:
+        return [self.text[start:end] for start, end in self.sentences]
+
+    def encoded_images(self, vision: Rows, cap: int) -> list[int]:
+        """Which images the models see: those among the first `cap` that could be decoded."""
+        found = vision.locate(key_array(self.image_keys[:cap]))
+        return [index for index, position in enumerate(found) if position >= 0]
+
+    def teacher_key(self, encoded: list[int]) -> str:
+        return digest(self.text_key, self.summary, [self.image_keys[index] for index in encoded])
+
+
+ARTICLE_FIELDS = [field.name for field in fields(Article)]
