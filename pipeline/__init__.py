@@ -1,0 +1,1 @@
+"""The batch stages, the runner that drives them, and its executors."""

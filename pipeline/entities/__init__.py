@@ -1,0 +1,1 @@
+"""What the `graph` and `link` stages are made of."""

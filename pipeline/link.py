@@ -1,0 +1,72 @@
+"""`link`: a row an article, with its mentions of the graph's entities."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from standfirst.data.graphs.graph import EmbeddedGraph
+from standfirst.data.keys import digest, digest_file
+from standfirst.data.records import LINK
+from standfirst.data.rows import Keys, Rows
+from standfirst.data.shards import Corpus
+from standfirst.data.store import read_shard
+from standfirst.pipeline.stage import Stage
+
+if TYPE_CHECKING:
+    from standfirst.pipeline.entities.linker import Linker
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Link(Stage):
+    graph: Path  # its shard
+    ner: str
+
+    name = "link"
+    version = 1
+    typical_row = (0.005, 2_000)
+
+    def settings(self) -> dict[str, Any]:
+        graph = EmbeddedGraph(read_shard(self.graph))
+        return {"graph": graph.identity, "link.ner": self.ner and _pipeline_identity(self.ner)}
+
+    @cached_property
+    def _linker(self) -> "Linker":
+        from standfirst.pipeline.entities.linker import Linker
+
+        return Linker(EmbeddedGraph(read_shard(self.graph)), self.ner)
+
+    def load(self) -> None:
+        _ = self._linker
+
+    def compute(self, prepared: list[dict[str, Any]]) -> pa.RecordBatch:
+        entities = [self._linker.link(**article) for article in prepared]
+        return pa.record_batch([entities], LINK)
+
+
+def link_inputs(corpus: Corpus) -> Iterator[tuple[str, dict[str, Any]]]:
+    for row in corpus.read("text_key", "title", "text", "sentences"):
+        yield row.pop("text_key"), row
+
+
+def report_coverage(rows: Rows, wanted: Keys) -> None:
+    lengths = [batch["entities"].value_lengths().to_numpy() for batch in rows.batches]
+    counts = np.concatenate(lengths)[rows.locate(wanted)]
+    covered = np.mean(counts > 0)
+    log.info(f"link: {covered:.0%} of articles have an entity; {counts.mean():.1f} mentions each")
+    if covered < 0.5:
+        log.warning("the graph barely matches the corpus: check its labels, or pass --kg corpus")
+
+
+def _pipeline_identity(name: str) -> str:
+    if Path(name).is_dir():
+        return digest([digest_file(p) for p in sorted(Path(name).rglob("*")) if p.is_file()])
+    return " ".join([name, *(package.version for package in metadata.distributions(name=name))])

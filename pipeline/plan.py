@@ -1,0 +1,199 @@
+"""The stages in order: what each needs, and the job that it is for a corpus and a recipe."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from standfirst.data.corpora.entry import Entry
+from standfirst.data.errors import StandfirstError
+from standfirst.data.graphs.graph import EmbeddedGraph
+from standfirst.data.keys import bucket
+from standfirst.data.recipe import Recipe
+from standfirst.data.rows import Rows
+from standfirst.data.shards import Corpus, Shards
+from standfirst.data.store import Store, read_shard
+from standfirst.pipeline.graph import GraphStage, graph_source
+from standfirst.pipeline.ingest import Ingest
+from standfirst.pipeline.link import Link, link_inputs, report_coverage
+from standfirst.pipeline.runner import Job, RunOptions, Survey, run_job
+from standfirst.pipeline.stage import Stage
+from standfirst.pipeline.teacher import Teacher, teacher_inputs
+from standfirst.pipeline.vision import Vision, vision_inputs
+
+log = logging.getLogger(__name__)
+NEEDS = {
+    "ingest": [],
+    "graph": ["ingest"],
+    "link": ["graph"],
+    "vision": ["ingest"],
+    "teacher": ["vision"],
+}
+GROUPS = {"entities": ["graph", "link"], "features": ["vision", "teacher"]}
+_ALWAYS_ALLOWED_FAILURES = 10
+
+
+def with_needs(names: Iterable[str]) -> list[str]:
+    wanted = {stage for name in names for stage in GROUPS.get(name, [name])}
+    if unknown := sorted(wanted - NEEDS.keys()):
+        raise StandfirstError(f"no stage {unknown[0]}: choose from {', '.join([*NEEDS, *GROUPS])}")
+    for stage in reversed(NEEDS):
+        wanted.update(NEEDS[stage] if stage in wanted else [])
+    return [stage for stage in NEEDS if stage in wanted]
+
+
+@dataclass
+class Plan:
+    """Jobs are made in order, since each depends on the rows of those before it."""
+
+    recipe: Recipe
+    cache: Path
+    entries: Callable[[], Iterator[Entry]] | None
+    kg: str | None = None
+    graph_key: str | None = None  # of the graph that this corpus had before
+    graph_shard: Path | None = None  # given, as a checkpoint's is, or else found by `note`
+    options: RunOptions = field(default_factory=RunOptions)
+    references: bool = True
+    download: bool = True
+    stages: dict[str, Stage] = field(default_factory=dict)  # to share loaded models between plans
+    corpus: Corpus | None = None
+    stores: dict[str, Store] = field(default_factory=dict)
+    surveys: dict[str, Survey] = field(default_factory=dict)
+
+    def check(self, *names: str) -> None:
+        if set(with_needs(names)) != {"ingest", "graph"} and self.entries is None:
+            raise StandfirstError("only the graph can be made without a corpus: give --corpus PATH")
+
+    def run(self, *names: str) -> dict[str, dict[str, int]]:
+        """Run these stages or groups, and those that they need. Each runs once for a plan."""
+        counts = {}
+        for name in with_needs(names):
+            counts[name] = {"computed": 0, "reused": 0, "failed": 0}
+            if name not in self.surveys and (job := self.job(name)):
+                survey, counts[name] = run_job(job, self._options_for(name))
+                self.note(job, survey)
+                self._review(name, survey)
+        return counts
+
+    def job(self, name: str) -> Job | None:
+        """None where the stage has no input: a corpus with no images needs no image model."""
+        job: Job | None = getattr(self, f"_{name}_job")()
+        return job
+
+    def note(self, job: Job, survey: Survey) -> None:
+        """Take a stage's present rows as the input of the stages after it."""
+        name = job.stage.name
+        self.stores[name], self.surveys[name] = job.store, survey
+        if name == "ingest":
+            rows = job.store.rows()
+            positions = rows.locate(survey.wanted)
+            self.corpus = Corpus(rows, positions[positions >= 0])
+        elif name == "graph" and survey.done:
+            self.graph_key = survey.wanted[0].decode()
+            shards = job.store.shards().items()
+            self.graph_shard = next(p for p, row in shards if self.graph_key in Rows([row]))
+
+    def graph(self) -> EmbeddedGraph | None:
+        return EmbeddedGraph(read_shard(self.graph_shard)) if self.graph_shard else None
+
+    def shards(self) -> Shards:
+        assert self.corpus is not None
+        vision = self.stores["vision"].settings if "vision" in self.stores else {}
+        rows = {n: self.stores[n].rows() for n in ("vision", "teacher", "link") if n in self.stores}
+        return Shards(
+            self.corpus,
+            self.recipe.vision.max_images,
+            graph=self.graph(),
+            encoder={name: vision[name] for name in ("vision.model", "vision.grid") if vision},
+            **rows,
+        )
+
+    def _ingest_job(self) -> Job | None:
+        if (entries := self.entries) is None:
+            return None
+        return self._job(Ingest(self.references), lambda: ((e.key, e) for e in entries()))
+
+    def _graph_job(self) -> Job | None:
+        if self.graph_shard:
+            return None
+        job = self._job(GraphStage(self.recipe.graph), list)
+        rows, folder = job.store.rows(), job.store.folder
+        source = graph_source(self.kg, self.corpus, rows, self.graph_key, self.recipe.graph, folder)
+        return replace(job, inputs=lambda: [(source.key, source)])
+
+    def _link_job(self) -> Job | None:
+        if not self.graph_shard:
+            return None
+        stage = self.stages.setdefault("link", Link(self.graph_shard, self.recipe.link.ner))
+        return self._job(stage, partial(link_inputs, self._own_part()))
+
+    def _vision_job(self) -> Job | None:
+        inputs = partial(vision_inputs, self._own_part(), self.recipe.vision.max_images)
+        if not next(inputs(), None):
+            return None
+        if "vision" not in self.stages:
+            self.stages["vision"] = Vision.from_recipe(self.recipe, self.download)
+        return self._job(self.stages["vision"], inputs)
+
+    def _teacher_job(self) -> Job | None:
+        if "vision" not in self.stores:
+            return None
+        vision, store, settings = self.stages["vision"], self.stores["vision"], self.recipe.vision
+        assert isinstance(vision, Vision)
+        stage = Teacher(vision.teacher, store.settings["teacher.model"], settings.precision)
+        failed = set(self.surveys["vision"].failures)
+        inputs = partial(
+            teacher_inputs, self._own_part(), store.rows(), failed, settings.max_images
+        )
+        return self._job(self.stages.setdefault("teacher", stage), inputs)
+
+    def _job(self, stage: Stage, inputs: Callable[[], Iterable[tuple[str, object]]]) -> Job:
+        settings = {"version": stage.version, **stage.settings()}
+        return Job(stage, Store(self.cache, stage.name, settings), inputs)
+
+    def _own_part(self) -> Corpus:
+        """Parts divide the articles, so that a part has all the images that its teacher needs."""
+        assert self.corpus is not None
+        part, parts = self.options.part
+        if parts == 1:
+            return self.corpus
+        rows = enumerate(self.corpus.read("id"))
+        return self.corpus.take([at for at, row in rows if bucket(row["id"], parts) == part])
+
+    def _options_for(self, name: str) -> RunOptions:
+        """Every part needs the whole corpus and the one graph: the first to arrive makes them."""
+        if name == "graph":
+            return RunOptions()
+        return replace(self.options, part=(0, 1)) if name == "ingest" else self.options
+
+    def _review(self, name: str, survey: Survey) -> None:
+        failed, wanted = len(survey.failures), len(survey.wanted)
+        if name == "ingest":
+            if not self.corpus:
+                first = "".join(
+                    f": {f.name}: {f.reason}" for f in list(survey.failures.values())[:1]
+                )
+                raise StandfirstError(f"the input has no usable article{first}")
+            _report_oddities(self.corpus)
+        if name == "link" and wanted and self.references:
+            report_coverage(self.stores[name].rows(), survey.wanted)
+        if failed > max(_ALWAYS_ALLOWED_FAILURES, self.options.max_failed * wanted):
+            raise StandfirstError(
+                f"{failed:,} of {wanted:,} rows of {name} failed: see `standfirst failed`, then "
+                "mend them, or go on without them with --max-failed 1"
+            )
+
+
+def _report_oddities(corpus: Corpus) -> None:
+    ids, missing = Counter[str](), []
+    for row in corpus.read("id", "missing_images"):
+        ids[row["id"]] += 1
+        missing += [(row["id"], image["image"], image["reason"]) for image in row["missing_images"]]
+    for article, image, reason in missing[:5]:
+        log.warning(f"missing image {image[:200]} of {article}: {reason}")
+    if len(missing) > 5:
+        log.warning(f"{len(missing) - 5:,} more images are missing: `standfirst failed` lists them")
+    if repeated := [name for name, count in ids.items() if count > 1]:
+        log.warning(f"{len(repeated):,} duplicate ids, all kept: {', '.join(repeated[:5])}")
