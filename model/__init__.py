@@ -1,0 +1,1 @@
+"""EGMS, its trainer, decoding and metrics. They read shards, and never run a stage."""

@@ -1,0 +1,66 @@
+"""A checkpoint: one folder with all that inference needs, and no pickle.
+
+checkpoint.json        the format, the recipe, and what the model was trained on
+text/                  BART and its tokenizer, as transformers saves them
+guidance.safetensors   what EGMS adds, if the corpus had images
+graph.arrow            the graph, for linking new articles
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from standfirst.data.errors import StandfirstError, one_line
+from standfirst.data.recipe import Recipe
+
+FORMAT = 1
+CARD, TEXT, GUIDANCE, GRAPH = "checkpoint.json", "text", "guidance.safetensors", "graph.arrow"
+
+
+class Card(BaseModel):
+    format: int = FORMAT
+    id: str  # differs between any two sets of weights
+    recipe: Recipe
+    tuned: bool  # False for the untouched starting model
+    encoder: dict[str, Any] = {}  # what made the visual tokens
+    summary_lengths: tuple[int, int] | None = None  # the shortest and longest to generate
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    card: Card
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Checkpoint":
+        path = Path(folder, CARD)
+        if not path.is_file():
+            problem = f"has no {CARD}" if path.parent.exists() else "does not exist"
+            raise StandfirstError(f"the checkpoint {folder} {problem}")
+        try:
+            if json.loads(path.read_bytes())["format"] > FORMAT:
+                raise StandfirstError(f"{folder} is from a later standfirst: upgrade to load it")
+            return cls(path.parent.resolve(), Card.model_validate_json(path.read_bytes()))
+        except (ValueError, KeyError, ValidationError) as error:
+            raise StandfirstError(f"{path} is damaged: {one_line(error)}") from None
+
+    @property
+    def sees_images(self) -> bool:
+        return bool(self.card.encoder)
+
+    @property
+    def graph_shard(self) -> Path | None:
+        return self.folder / GRAPH if (self.folder / GRAPH).exists() else None
+
+    def check_encoder(self, encoder: dict[str, Any]) -> None:
+        """Visual tokens from other weights would give nonsense without any error."""
+        for setting, trained_on in self.card.encoder.items():
+            if encoder and encoder[setting] != trained_on:
+                raise StandfirstError(
+                    f"{self.folder} was trained on visual tokens from another {setting} "
+                    f"({self.card.recipe.settings()[setting]}, {trained_on}) than these shards "
+                    f"({encoder[setting]}): set {setting} to what it was trained with"
+                )

@@ -1,0 +1,218 @@
+"""EGMS: entity-guided multimodal summarization. Equation numbers are those of its section 4."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from standfirst.model.bart import Bart, TeacherForced
+from standfirst.model.examples import SEPARATOR, Example
+
+# Which encoder's image states are used: Eq. 6 with the gate's weight, with 1, or with 0.
+ImageSource = Literal["both", "text-image", "entity-image", "none"]
+
+
+class ImageEmbedding(nn.Module):
+    """Eq. 2: e_v = [v_CLS, W_v v] + e_intra-pos.
+
+    The buffers are our additions, which change nothing until calibration sets them: `mean` and
+    `scale` standardise v, and `hint` adds the image's mean token to v_CLS.
+    """
+
+    hint: Tensor
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, tokens: int, features: int, width: int) -> None:
+        super().__init__()
+        self.projection = nn.Linear(features, width, bias=False)
+        self.cls = nn.Parameter(0.02 * torch.randn(width))
+        self.intra_positions = nn.Parameter(0.02 * torch.randn(tokens + 1, width))
+        self.register_buffer("mean", torch.zeros(tokens, features))
+        self.register_buffer("scale", torch.ones(tokens, 1))
+        self.register_buffer("hint", torch.zeros(()))
+
+    def forward(self, visual: Tensor) -> Tensor:  # [images, tokens, features]
+        projected = self.projection((visual.float() - self.mean) / self.scale)
+        cls = self.cls + self.hint * projected.mean(1, keepdim=True)
+        return torch.cat([cls, projected], 1) + self.intra_positions
+
+
+class EntityEmbedding(nn.Module):
+    """Eq. 3: e_e = W_e2 W_e1 [k_CLS, k_1, ...], where W_e1 starts as the TransE vectors."""
+
+    scale: Tensor
+
+    def __init__(self, vectors: Tensor, width: int) -> None:
+        super().__init__()
+        # Sparse gradients: a step touches the rows that it saw, however large the graph.
+        self.table = nn.Embedding.from_pretrained(vectors, freeze=False, sparse=True)
+        self.cls = nn.Parameter(torch.randn(vectors.shape[1]) / vectors.shape[1] ** 0.5)
+        self.projection = nn.Linear(vectors.shape[1], width, bias=False)
+        self.register_buffer("scale", torch.ones(()))
+
+    def forward(self, entities: Tensor) -> Tensor:
+        named = entities != SEPARATOR
+        vectors = self.cls.repeat(len(entities), 1)
+        vectors[named] = self.table(entities[named]) / self.scale
+        projected: Tensor = self.projection(vectors)
+        return projected
+
+
+class GatedImageFusion(nn.Module):
+    """Eq. 4 and 5: the weight w_te that Eq. 6 and 10 give to the text-image encoder."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(2 * width, width // 2), nn.ReLU(), nn.Linear(width // 2, 1)
+        )
+
+    def forward(self, text: Tensor, entities: Tensor) -> Tensor:
+        return torch.sigmoid(self.layers(torch.cat([text.mean(0), entities.mean(0)])).float())
+
+
+class ImageScorer(nn.Module):
+    """Eq. 9: an image's score from the state of its v_CLS. `gain` scales the last layer."""
+
+    gain: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
+        self.register_buffer("gain", torch.ones(()))
+
+    def forward(self, images: Tensor) -> Tensor:  # [images, 1 + tokens, width]
+        scores: Tensor = self.layers(images[:, 0]).float()[:, 0] * self.gain
+        return scores
+
+
+class Guidance(nn.Module):
+    """All that EGMS adds to BART."""
+
+    def __init__(self, visual_shape: tuple[int, int], entity_vectors: Tensor, width: int) -> None:
+        super().__init__()
+        self.images = ImageEmbedding(*visual_shape, width)
+        self.entities = EntityEmbedding(entity_vectors, width)
+        self.gate = GatedImageFusion(width)
+        self.text_scorer = ImageScorer(width)
+        self.entity_scorer = ImageScorer(width)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    source: Tensor  # Eq. 7: [text and image positions, width]
+    scores: Tensor  # Eq. 10: [images]
+
+
+class EGMS(nn.Module):
+    """Without `guidance`, or for an article with no image, this is BART."""
+
+    def __init__(self, bart: Bart, guidance: Guidance | None, max_images: int) -> None:
+        super().__init__()
+        self.bart = bart
+        self.guidance = guidance
+        per_image = len(guidance.images.intra_positions) if guidance else 0
+        self.image_start: int = bart.config.max_position_embeddings - max_images * per_image
+
+    def encode(self, examples: Sequence[Example], use: ImageSource) -> list[Encoded]:
+        """Eq. 2 and 3. The two encoders share their weights, so both run in one packed pass."""
+        texts = self._each(self.bart.embed, [example.text for example in examples])
+        shown = [at for at, example in enumerate(examples) if len(example.images) and use != "none"]
+        images, entities = self._embed_guidance([examples[at] for at in shown], use)
+        images_of = dict(zip(shown, images, strict=True))
+        sequences = [(text, images_of.get(at)) for at, text in enumerate(texts)]
+        sequences += zip(entities, images, strict=False)
+        states = self._run_encoder(sequences)
+        entity_states = dict(zip(shown, states[len(examples) :], strict=False))
+        return [self._fuse(*states[at], entity_states.get(at), use) for at in range(len(examples))]
+
+    def target_logits(self, encoded: Sequence[Encoded], targets: Sequence[list[int]]) -> Tensor:
+        """The logits of Eq. 8 for each target token after <s>, which generation forces."""
+        start = self.bart.config.decoder_start_token_id
+        lengths = [len(target) for target in targets]
+        sources = [article.source for article in encoded]
+        attention = TeacherForced(self.bart, lengths, torch.cat(sources), list(map(len, sources)))
+        ids = self._tensor([token for target in targets for token in (start, *target[:-1])])
+        positions = self._tensor([position for length in lengths for position in range(length)])
+        return self.bart.logits(self.bart.decode(ids, positions, attention)[positions > 0])
+
+    def summary_loss(self, encoded: Sequence[Encoded], targets: Sequence[list[int]]) -> Tensor:
+        """Eq. 8 and 15, summed over tokens."""
+        labels = self._tensor([token for target in targets for token in target[1:]])
+        return F.cross_entropy(self.target_logits(encoded, targets), labels, reduction="sum")
+
+    def _embed_guidance(
+        self, examples: list[Example], use: ImageSource
+    ) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
+        if not examples:
+            return [], []
+        assert self.guidance is not None
+        visual = torch.from_numpy(np.concatenate([example.images for example in examples]))
+        images = self.guidance.images(visual.to(self.bart.device)).split(
+            [len(e.images) for e in examples]
+        )
+        if use == "text-image":
+            return images, []
+        return images, self._each(
+            self.guidance.entities, [example.entities for example in examples]
+        )
+
+    def _run_encoder(
+        self, sequences: list[tuple[Tensor, Tensor | None]]
+    ) -> list[tuple[Tensor, Tensor | None]]:
+        """Words or entities [n, width], each with any images [images, 1 + tokens, width]."""
+        pieces, positions, lengths = [], list[int](), []
+        for words, images in sequences:
+            shown = words[:0] if images is None else images.flatten(0, 1)
+            pieces += [words.float(), shown.float()]
+            positions += [
+                *range(len(words)),
+                *range(self.image_start, self.image_start + len(shown)),
+            ]
+            lengths.append(len(words) + len(shown))
+        states = self.bart.encode(torch.cat(pieces), self._tensor(positions), lengths)
+        split = states.split(list(map(len, pieces)))
+        return [
+            (split[2 * at], None if images is None else split[2 * at + 1].view(images.shape))
+            for at, (_, images) in enumerate(sequences)
+        ]
+
+    def _fuse(
+        self,
+        text: Tensor,
+        images: Tensor | None,
+        entity_pass: tuple[Tensor, Tensor | None] | None,
+        use: ImageSource,
+    ) -> Encoded:
+        if images is None or self.guidance is None:
+            return Encoded(text, text.new_zeros(0))
+        scores = self.guidance.text_scorer(images)
+        if entity_pass and (entity_images := entity_pass[1]) is not None:
+            weight = self.guidance.gate(text, entity_pass[0]) if use == "both" else 0
+            scores = weight * scores + (1 - weight) * self.guidance.entity_scorer(
+                entity_images
+            )  # Eq. 10
+            images = weight * images + (1 - weight) * entity_images  # Eq. 6
+        return Encoded(torch.cat([text, images.flatten(0, 1)]), scores)
+
+    def _each(
+        self, embed: Callable[[Tensor], Tensor], sequences: list[list[int]]
+    ) -> Sequence[Tensor]:
+        flat = self._tensor([number for sequence in sequences for number in sequence])
+        pieces: Sequence[Tensor] = embed(flat).split(list(map(len, sequences)))
+        return pieces
+
+    def _tensor(self, numbers: list[int]) -> Tensor:
+        return torch.tensor(numbers, device=self.bart.device)
+
+
+def selection_loss(student: Tensor, teacher: Tensor, temperature: float, direction: str) -> Tensor:
+    """Eq. 12 to 14 for one article: KL(student ‖ teacher), or the official code's reverse."""
+    p, q = (F.log_softmax(scores / temperature, 0) for scores in (student, teacher))
+    first, second = (p, q) if direction == "student-teacher" else (q, p)
+    return (first.exp() * (first - second)).sum()

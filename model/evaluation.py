@@ -1,0 +1,84 @@
+"""Scoring predictions, and the baselines that every report shows beside them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from standfirst.data.recipe import Recipe
+from standfirst.data.shards import Sample
+from standfirst.data.text import split_sentences
+from standfirst.model.metrics import Scores, column, image_precision, interval, mean
+from standfirst.model.picker import best_image, combined, signals_of
+from standfirst.model.rouge import ROUGES, rouge
+
+METRICS = (*ROUGES, "ip", "ip_first3", "ip_scorer")
+
+
+@dataclass(frozen=True)
+class Generated:
+    summary: str
+    scores: list[float]  # Eq. 10, for each image that the model saw; none if it learned none
+
+
+def scored_predictions(
+    results: Iterable[tuple[Sample, Generated]], recipe: Recipe
+) -> list[dict[str, Any]]:
+    """`ip_scorer` is that of EGMS's scorers alone, as in the paper, whatever the recipe picks by."""
+    rows, has_scorer = list[dict[str, Any]](), False
+    for sample, generated in results:
+        article, signals = sample.article, signals_of(sample, generated.scores)
+        picks = _name(sample, best_image(sample, combined(signals, recipe.pick)))
+        scores = image_precision(picks, article.gold_images)
+        by_scorer = _name(sample, best_image(sample, signals.get("scorer")))
+        has_scorer |= bool(by_scorer)
+        if scores:
+            scores["ip_scorer"] = image_precision(by_scorer, article.gold_images)["ip"]
+        rows.append(
+            {
+                "id": article.id,
+                "key": article.text_key,
+                "summary": generated.summary,
+                "image": picks[0] if picks else None,
+                "reference": article.summary,
+                "gold_images": article.gold_images,
+                "scores": scores,
+            }
+        )
+    referenced = [row for row in rows if row["reference"]]
+    pairs = [(row["reference"], "\n".join(split_sentences(row["summary"]))) for row in referenced]
+    for row, scores in zip(referenced, rouge(pairs, recipe.eval.rouge), strict=True):
+        row["scores"] |= scores
+    for row in [] if has_scorer else rows:
+        row["scores"].pop("ip_scorer", None)
+    return rows
+
+
+def baselines(samples: Iterable[Sample], scorer: str) -> dict[str, dict[str, float | None]]:
+    leads, picked = [], defaultdict(list)
+    for sample in samples:
+        article = sample.article
+        if article.summary:
+            lead = "\n".join(" ".join(text.split()) for text in article.sentence_texts()[:3])
+            leads.append((article.summary, lead))
+        for name, picks in {
+            "first_image": article.images[:1],
+            "random_image": article.images,  # The share that is gold is a draw's exact expectation.
+            "teacher_title": _name(sample, best_image(sample, signals_of(sample, []).get("title"))),
+        }.items():
+            picked[name].append(image_precision(picks, article.gold_images))
+    return {"lead3": means(rouge(leads, scorer), ROUGES)} | {
+        name: means(rows, ("ip", "ip_first3")) for name, rows in picked.items()
+    }
+
+
+def means(rows: list[Scores], names: Iterable[str] = METRICS) -> dict[str, float | None]:
+    return {name: mean(column(rows, name)) for name in names}
+
+
+def intervals(rows: list[Scores]) -> dict[str, list[float] | None]:
+    return {name: interval(column(rows, name)) for name in METRICS}
+
+
+def _name(sample: Sample, image: int | None) -> list[str]:
+    return [] if image is None else [sample.article.images[image]]

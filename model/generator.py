@@ -1,0 +1,72 @@
+"""Inference: summaries and image scores for samples."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+
+from standfirst.data.precision import autocast, best_device, choose_precision, freeze_linears
+from standfirst.data.recipe import DecodeSettings, Recipe
+from standfirst.data.shards import Sample
+from standfirst.model.checkpoint import Checkpoint
+from standfirst.model.decoding import Search, beam_search
+from standfirst.model.evaluation import Generated
+from standfirst.model.examples import Example, within_budget
+from standfirst.model.text_model import TextModel
+
+_NEWS_LENGTHS = 56, 142  # BART's for CNN/DailyMail, and EGMS's
+
+
+class Generator:
+    """A text model, frozen in the fastest precision, that writes summaries and scores images."""
+
+    def __init__(self, recipe: Recipe, checkpoint: Checkpoint | None) -> None:
+        model = TextModel.load(checkpoint) if checkpoint else TextModel.pretrained(recipe)
+        trained = checkpoint.card.recipe if checkpoint else recipe
+        self.examples = model.example_maker(trained.model)
+        self.scores_images = trained.train.alpha > 0
+        self.settings: DecodeSettings = recipe.decode
+        self.lengths = (checkpoint and checkpoint.card.summary_lengths) or _NEWS_LENGTHS
+        self.device = best_device()
+        self.precision = choose_precision(recipe.decode.precision, self.device, "int8", "bf16")
+        self.egms = model.egms.to(self.device).eval()
+        freeze_linears(self.egms.bart, self.precision)
+
+    def __call__(self, samples: Sequence[Sample]) -> Iterator[tuple[int, Generated]]:
+        """Each sample's index and result, in batches of similar length, the longest first."""
+        examples = self.examples(samples)
+        order = sorted(range(len(samples)), key=lambda at: -examples[at].size)
+        for start in range(0, len(order), self.settings.batch_size):
+            batch = order[start : start + self.settings.batch_size]
+            yield from zip(batch, self._generate([examples[at] for at in batch]), strict=True)
+
+    @torch.inference_mode()
+    def _generate(self, examples: list[Example]) -> list[Generated]:
+        settings, use = self.settings, self.examples.settings.images
+        longest = self.lengths[1] if settings.max_length == "auto" else settings.max_length
+        search = Search(
+            settings.beams,
+            min(longest, self.examples.positions),
+            settings.length_penalty,
+            settings.no_repeat_ngram,
+        )
+        # A CPU is quickest while the activations fit its cache.
+        groups = within_budget(examples, 1024 if self.device.type == "cpu" else 16_384)
+        with autocast(self.precision, self.device):
+            encoded = [article for group in groups for article in self.egms.encode(group, use)]
+            worded = [at for at, example in enumerate(examples) if len(example.text) > 2]
+            sources = [encoded[at].source for at in worded]
+            shortest = [self._min_length(examples[at]) for at in worded]
+            tokens = beam_search(self.egms.bart, sources, shortest, search) if worded else []
+        summaries = dict(zip(worded, self.examples.tokenizer.decode_batch(tokens), strict=True))
+        return [
+            Generated(
+                summaries.get(at, "").strip(), article.scores.tolist() if self.scores_images else []
+            )
+            for at, article in enumerate(encoded)
+        ]
+
+    def _min_length(self, example: Example) -> int:
+        if self.settings.min_length != "auto":
+            return self.settings.min_length
+        # Forced to outlast a short article, the model makes things up.
+        return min(self.lengths[0], len(example.text) // 3)

@@ -1,0 +1,58 @@
+"""The order of the data and the learning rate: both follow from the step's number alone."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from standfirst.data.recipe import TrainSettings
+from standfirst.model.training.task import Indices, Phase
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    phase: Phase
+    indices: Indices  # the whole batch, over all processes
+    rate: float  # the share of the full learning rate
+    ends_subset: bool
+
+
+def plan_steps(subsets: list[Indices], phases: list[Phase], settings: TrainSettings) -> list[Step]:
+    """Modal matching on a share of the articles, and then each subset in turn, each epoch."""
+    rng, steps = np.random.default_rng(settings.seed), []
+    everything = np.concatenate(subsets)
+    for phase in phases:
+        if phase == "matching":
+            shuffles = [rng.permutation(everything) for _ in range(math.ceil(settings.matching))]
+            rounds = [np.concatenate(shuffles)[: math.ceil(settings.matching * len(everything))]]
+        else:
+            merged = merge_small(subsets, settings.min_subset)
+            rounds = [rng.permutation(subset) for _ in range(settings.epochs) for subset in merged]
+        size = settings.batch_size
+        batches = [
+            (r[at : at + size], at + size >= len(r))
+            for r in rounds
+            for at in range(0, len(r), size)
+        ]
+        steps += [
+            Step(phase, batch, _rate(number, len(batches), settings), last and phase == "tuning")
+            for number, (batch, last) in enumerate(batches)
+        ]
+    return steps
+
+
+def merge_small(subsets: list[Indices], smallest: int) -> list[Indices]:
+    """Validating and saving after a handful of articles would take longer than training."""
+    merged = [subsets[0]]
+    for subset in subsets[1:]:
+        merged += [np.concatenate([merged.pop(), subset]) if len(merged[-1]) < smallest else subset]
+    if len(merged) > 1 and len(merged[-1]) < smallest / 2:
+        merged[-2:] = [np.concatenate(merged[-2:])]
+    return merged
+
+
+def _rate(number: int, steps: int, settings: TrainSettings) -> float:
+    warmup = min(settings.warmup_steps, steps // 10)
+    if number < warmup:
+        return (number + 1) / warmup
+    return (steps - number) / (steps - warmup) if settings.decay else 1.0

@@ -1,0 +1,40 @@
+"""What the trainer needs of a model and its data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+# "start" is only ever validated: the untouched model.
+Phase = Literal["start", "matching", "tuning"]
+Indices = NDArray[np.int64]
+
+
+class Task(Protocol):
+    loss_names: Sequence[str]
+    subsets: list[Indices]  # of the training examples
+    validation_size: int
+
+    @property
+    def model(self) -> nn.Module: ...
+
+    def phases(self) -> list[Phase]: ...
+
+    def trains(self, parameter: str, phase: Phase) -> bool: ...
+
+    def is_pretrained(self, parameter: str) -> bool: ...
+
+    def examples(self, split: str, indices: Indices) -> Sequence[Any]:
+        """Each has a `size`, counted against `train.max_tokens`."""
+
+    def counts(self, examples: Sequence[Any]) -> list[int]:
+        """For each loss, the number of things (tokens, articles) that it is a mean over."""
+
+    def losses(self, examples: Sequence[Any], phase: Phase) -> Tensor:
+        """Each loss, weighted, as a sum over those things."""
+
+    def save(self, folder: Path, phase: Phase) -> None:
+        """Write a checkpoint for inference."""
