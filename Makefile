@@ -1,0 +1,61 @@
+# make entities | features | train | eval   CORPUS=PATH WORK=DIR RECIPE=NAME KG=PATH SET="a=1 b=2"
+# ARGS passes any other options on, and GPUS=N trains in N processes.
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+STAGES := ingest graph link vision teacher entities features
+
+quote = '$(subst ','\'',$1)'
+# Only what is given to make counts: names such as WORK and SET are common in environments.
+given = $(if $(filter command,$(origin $1)),$(value $1))
+option = $(if $(call given,$2),--$1 $(call quote,$(call given,$2)))
+OPTIONS = $(strip $(foreach setting,$(call given,SET),--set $(call quote,$(setting)))) \
+	$(call option,corpus,CORPUS) $(call option,work,WORK) $(call option,recipe,RECIPE) \
+	$(call option,kg,KG) $(call option,cache,CACHE) $(call given,ARGS)
+STANDFIRST = $(BIN)/standfirst
+TRAINER = $(if $(call given,GPUS),$(BIN)/torchrun --nproc-per-node $(GPUS) \
+	--master-addr 127.0.0.1 -m standfirst,$(STANDFIRST))
+unexport CORPUS WORK RECIPE KG CACHE SET
+
+.PHONY: help install demo test lint bench train eval reproduce status $(STAGES)
+
+help:
+	@echo "make demo | test | lint | bench"
+	@sed -n 's/^# //;1,2p' Makefile
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv >&2
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]' >&2
+	@touch $@
+
+$(STAGES): $(INSTALLED)
+	@$(STANDFIRST) run $@ $(OPTIONS)
+
+demo status: $(INSTALLED)
+	@$(STANDFIRST) $@ $(OPTIONS)
+
+eval: $(INSTALLED)
+	@$(STANDFIRST) eval $(call option,task,TASK) $(call option,checkpoint,CHECKPOINT) $(OPTIONS)
+
+train: $(INSTALLED)
+	@$(TRAINER) train $(call option,task,TASK) $(OPTIONS)
+
+reproduce: $(INSTALLED)
+	@$(TRAINER) reproduce $(OPTIONS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(call given,ARGS)
+
+# mypy cannot follow the package's folder mapping, so it reads a tree of links.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@rm -rf .typecheck && mkdir -p .typecheck/standfirst
+	@ln -s "$(CURDIR)"/app/* "$(CURDIR)"/data "$(CURDIR)"/model "$(CURDIR)"/pipeline .typecheck/standfirst
+	MYPYPATH=.typecheck $(BIN)/mypy -p standfirst
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/run.py $(call given,ARGS)

@@ -1,0 +1,17 @@
+"""standfirst: a summary of an illustrated article, and the image that goes with it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from standfirst.api import Summarizer, Summary, open_stage
+    from standfirst.data.errors import StandfirstError
+
+__all__ = ["StandfirstError", "Summarizer", "Summary", "open_stage"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that the command line starts at once."""
+    if name not in __all__:
+        raise AttributeError(f"module 'standfirst' has no attribute '{name}'")
+    return getattr(import_module("standfirst.api"), name)

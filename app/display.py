@@ -1,0 +1,34 @@
+"""Results for a terminal, or as JSON."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, default=str))
+
+
+def print_text(text: str) -> None:
+    """Control characters in a user's text would be commands to the terminal."""
+    print(_CONTROLS.sub("\ufffd", text))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns, which are a Markdown table too."""
+    cells = [list(header), *([cell(value) for value in row] for row in rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
+
+
+def cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)
+
+
+def with_interval(value: float | None, bounds: Sequence[float] | None) -> str:
+    return f"{value:.2f} ({bounds[0]:.1f} to {bounds[1]:.1f})" if bounds else cell(value)

@@ -1,0 +1,44 @@
+"""What `eval` and `summarize` share, so that they cannot give different predictions."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from standfirst.data.progress import progress
+from standfirst.data.recipe import Recipe
+from standfirst.data.shards import Corpus, Sample, Shards
+from standfirst.model.checkpoint import Checkpoint
+from standfirst.model.evaluation import Generated
+from standfirst.pipeline.plan import Plan
+from standfirst.pipeline.stage import batched
+
+if TYPE_CHECKING:
+    from standfirst.model.generator import Generator
+
+_WINDOW = 256  # articles that are sorted by length together
+
+
+def recipe_for(checkpoint: Checkpoint | None, recipe: Recipe) -> Recipe:
+    """A trained model has positions for so many images, and no more."""
+    if checkpoint and checkpoint.sees_images:
+        return recipe.changed(f"vision.max_images={checkpoint.card.recipe.vision.max_images}")
+    return recipe
+
+
+def adopt(plan: Plan, checkpoint: Checkpoint) -> None:
+    """Link with the checkpoint's own graph, and refuse another encoder before it costs time."""
+    plan.graph_shard = checkpoint.graph_shard or plan.graph_shard
+    if job := plan.job("vision"):
+        checkpoint.check_encoder(job.store.settings)
+
+
+def generate(
+    generator: "Generator", shards: Shards, corpus: Corpus
+) -> Iterator[list[tuple[Sample, Generated]]]:
+    """The corpus's results in order, a window at a time."""
+    with progress("summarize", len(corpus), "articles") as bar:
+        for samples in batched(shards.samples(corpus), _WINDOW):
+            results = {}
+            for at, generated in generator(samples):
+                results[at] = generated
+                bar.update()
+            yield [(sample, results[at]) for at, sample in enumerate(samples)]

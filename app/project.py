@@ -1,0 +1,76 @@
+"""A work folder in use: its recipe, and the plan of its stages."""
+
+import logging
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from standfirst.data.corpora import locate_corpus, scan
+from standfirst.data.durable import write_text
+from standfirst.data.errors import StandfirstError
+from standfirst.data.graphs import graph_files
+from standfirst.data.keys import digest
+from standfirst.data.recipe import Recipe
+from standfirst.data.work import Work
+from standfirst.pipeline.plan import NEEDS, Plan
+from standfirst.pipeline.runner import Job, RunOptions, Survey, survey
+
+log = logging.getLogger(__name__)
+USERS = "users"  # in a cache: the work folders that share it, whose shards `clean` must keep
+
+
+class Project:
+    def __init__(self, work: Work, options: RunOptions | None = None) -> None:
+        self.work, self.options = work, options or RunOptions()
+
+    @classmethod
+    def from_arguments(cls, args: Namespace) -> "Project":
+        work = Work.open(
+            args.work or Path("work"), args.corpus, args.kg, args.cache, args.recipe, args.set
+        )
+        if remembered := [text for text in work.assignments if text not in args.set]:
+            log.info(f"remembered settings: {' '.join(remembered)} (--recipe resets them)")
+        part = getattr(args, "part", (0, 1))
+        return cls(work, RunOptions(args.executor, args.workers, part, args.retry, args.max_failed))
+
+    def plan(self, recipe: Recipe | None = None) -> Plan:
+        work, recipe = self.work, recipe or self.work.recipe()
+        if work.corpus:
+            locate_corpus(work.corpus)
+        elif not work.kg:
+            raise StandfirstError(
+                f"{os.path.relpath(work.folder)} has no corpus yet: give --corpus PATH"
+            )
+        if work.kg:
+            graph_files(work.kg)
+        entries = partial(scan, work.corpus, recipe.columns) if work.corpus else None
+        return Plan(recipe, work.stages, entries, work.kg, work.graph_key, options=self.options)
+
+    def run(self, plan: Plan, *stages: str) -> dict[str, dict[str, int]]:
+        """What the command was given is remembered once its corpus has proved readable."""
+        plan.check(*stages)
+        counts = plan.run("ingest")
+        self.work.remember_inputs()
+        if not (user := self.work.stages / USERS / digest(self.work.folder)).exists():
+            write_text(user, str(self.work.folder))
+        counts = plan.run(*stages) | counts
+        if "graph" in plan.surveys:
+            self.work.graph_key = plan.graph_key
+            self.work.remember("graph_key")
+        return {name: counts[name] for name in NEEDS if name in counts}
+
+
+def look(plan: Plan, name: str) -> tuple[Job, Survey] | None:
+    """How a stage stands, computing nothing. Call it for the stages in order."""
+    plan.download = False
+    if (plan.corpus is None and name not in ("ingest", "graph")) or not (job := plan.job(name)):
+        return None
+    found = survey(job)
+    plan.note(job, found)
+    return job, found
+
+
+def look_at_all(plan: Plan) -> Iterator[tuple[Job, Survey]]:
+    return filter(None, (look(plan, name) for name in NEEDS))
