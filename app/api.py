@@ -63,9 +63,9 @@ class Summary:
 
 
 class Summarizer:
-    """Loads its models once, when they are first needed, and then summarises any number of articles.
+    """Loads its models once, when first needed, and then summarises any number of articles.
 
-    With no `checkpoint` it uses the recipe's pretrained summarizer, and the teacher picks the image.
+    With no `checkpoint` it uses the pretrained summarizer, and the teacher picks the image.
     `settings` change the recipe, as in {"decode.beams": 1}. A `work` folder lends its recipe and,
     for `entities`, its graph.
     """

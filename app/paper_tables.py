@@ -47,10 +47,10 @@ def tables(results: dict[str, Report], corpus: str, recipe: str) -> str:
     ]
     return "\n\n".join(
         [
-            f"Ours: `{Path(corpus).name}` with the recipe `{Path(recipe).name}`; {egms['articles']:,} "
-            f"{egms['split']} articles; the mean of the best {len(egms['checkpoints'])} checkpoints; "
-            f"95% intervals; {egms['rouge_scorer']}. The paper's figures are on MSMO, and can be "
-            "compared with ours only if this corpus is MSMO.",
+            f"Ours: `{Path(corpus).name}` with the recipe `{Path(recipe).name}`; "
+            f"{egms['articles']:,} {egms['split']} articles; {egms['rouge_scorer']}; the mean of "
+            f"the best {len(egms['checkpoints'])} checkpoints; 95% intervals. The paper's figures "
+            "are on MSMO, and can be compared with ours only if this corpus is MSMO.",
             "## Table 2",
             table(header, [*baselines, *map(row, ["BART", "UniMS", "EGMS"])]),
             "## Table 3",

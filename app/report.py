@@ -53,8 +53,8 @@ def _article(summary: Summary, in_full: bool) -> str:
             f'<div class="others">{others}</div>'
             f"<details><summary>The article</summary><p>{_marked(summary)}</p></details>"
         )
-    heading = escape(summary.title or summary.id)
-    return f"<article>{picked}<div><h2>{heading}</h2><p>{escape(summary.summary)}</p>{more}</div></article>\n"
+    heading, text = escape(summary.title or summary.id), escape(summary.summary)
+    return f"<article>{picked}<div><h2>{heading}</h2><p>{text}</p>{more}</div></article>\n"
 
 
 def _figure(image: ScoredImage, side: int, caption: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from standfirst.data.errors import BadInput, StandfirstError, one_line
 from standfirst.data.keys import digest_bytes
@@ -48,7 +48,7 @@ def decode_image(content: bytes, smallest_side: int | None = None) -> Image.Imag
         raise
     except Image.DecompressionBombError:
         raise BadInput(f"it has more than the limit of {MAX_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         if content[4:8] == b"ftyp":
             raise BadInput("HEIF images are not supported: convert it to JPEG") from None
         raise BadInput(f"it is damaged, or not one of {', '.join(_FORMATS)}") from None
@@ -87,9 +87,10 @@ def _from_deep_gray(image: Image.Image) -> Image.Image:
 
 def _over_backdrop(image: Image.Image) -> Image.Image:
     """On a white page, unless the drawing is itself white and would vanish there."""
+    lowest, highest = image.getchannel("A").getextrema()
     for backdrop in ("white", "black"):
         page = Image.new("RGB", image.size, backdrop)
         page.paste(image, mask=image)
-        if np.min(page.getextrema()) < 240 or image.getextrema()[3] in ((0, 0), (255, 255)):
+        if np.min(page.getextrema()) < 240 or lowest == highest:
             break
     return page

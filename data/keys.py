@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import xxhash
@@ -46,10 +47,8 @@ def digest_file(path: Path) -> str:
     with path.open("rb") as file:
         while block := file.read(1 << 22):
             hasher.update(block)
-    try:
+    with suppress(OSError):  # A read-only home folder costs time, and nothing else.
         write_text(memo, hasher.hexdigest())
-    except OSError:
-        pass  # A read-only home folder costs time, and nothing else.
     return hasher.hexdigest()
 
 

@@ -30,7 +30,7 @@ def _keep_freed_memory() -> None:
 def has_bf16(device: torch.device) -> bool:
     """Whether the hardware multiplies in bf16. Emulating it is slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return _cpu_has("avx512_bf16", "amx_bf16")
 
 

@@ -80,7 +80,7 @@ class ModelSettings(Section):
 
 
 class TrainSettings(Section):
-    epochs: PositiveInt = 3
+    epochs: PositiveInt | Literal["auto"] = "auto"
     matching: NonNegativeFloat = 0.1
     batch_size: PositiveInt = 8
     max_tokens: PositiveInt = 4096

@@ -72,8 +72,9 @@ class Bart(nn.Module):
         if heads := getattr(layer, "encoder_attn", None):
             attended = attention.over_source(number, _split_heads(heads, "q_proj", x))
             x = layer.encoder_attn_layer_norm(x + self.dropout(heads.out_proj(attended.flatten(1))))
-        x = layer.final_layer_norm(x + self.dropout(layer.fc2(layer.activation_fn(layer.fc1(x)))))
-        return x
+        fed = layer.fc2(layer.activation_fn(layer.fc1(x)))
+        output: Tensor = layer.final_layer_norm(x + self.dropout(fed))
+        return output
 
 
 @dataclass
@@ -115,8 +116,8 @@ def _attend(
     q: Tensor, k: Tensor, v: Tensor, queries: list[int], keys: list[int], causal: bool
 ) -> Tensor:
     """A fused kernel a sequence. It has no dropout, which would turn that kernel off on a CPU."""
-    outputs = [
-        F.scaled_dot_product_attention(*(t.transpose(0, 1)[None] for t in qkv), is_causal=causal)
-        for qkv in zip(q.split(queries), k.split(keys), v.split(keys), strict=True)
-    ]
-    return torch.cat([output[0].transpose(0, 1) for output in outputs])
+    outputs = []
+    for sequence in zip(q.split(queries), k.split(keys), v.split(keys), strict=True):
+        q, k, v = (tensor.transpose(0, 1)[None] for tensor in sequence)
+        outputs.append(F.scaled_dot_product_attention(q, k, v, is_causal=causal)[0].transpose(0, 1))
+    return torch.cat(outputs)

@@ -53,7 +53,7 @@ class BeamCache:
         self.used += self.beams
 
     def keep(self, live: list[int]) -> list[int]:
-        """Drop finished articles by moving the last ones into their places; return the new order."""
+        """Move the last articles into the places of finished ones, and return the new order."""
         self.articles = len(live)
         movers = iter(at for at in live if at >= len(live))
         order = [at if at in live else next(movers) for at in range(len(live))]
@@ -78,7 +78,7 @@ class BeamCache:
         return self._attend(q, keys, values, self.source_mask)
 
     def _by_article(self, x: Tensor) -> Tensor:
-        return x.unflatten(0, (self.articles, self.beams)).transpose(1, 2)
+        return x.view(self.articles, self.beams, *x.shape[1:]).transpose(1, 2)
 
     def _attend(self, q: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
         attended = F.scaled_dot_product_attention(self._by_article(q), keys, values, mask)

@@ -24,7 +24,7 @@ class Generated:
 def scored_predictions(
     results: Iterable[tuple[Sample, Generated]], recipe: Recipe
 ) -> list[dict[str, Any]]:
-    """`ip_scorer` is that of EGMS's scorers alone, as in the paper, whatever the recipe picks by."""
+    """`ip_scorer` is for EGMS's scorers alone, as in the paper, whatever the recipe picks by."""
     rows, has_scorer = list[dict[str, Any]](), False
     for sample, generated in results:
         article, signals = sample.article, signals_of(sample, generated.scores)

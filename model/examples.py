@@ -84,7 +84,7 @@ def entity_sequence(sample: Sample, room: int) -> list[int]:
     """Eq. 3's input: each sentence gives a separator and then its entities.
 
     When that is too long, empty sentences go, and then the least useful mentions: repeats first,
-    then those of rarely mentioned entities, single common words before names, and late before early.
+    then rarely mentioned entities, common words before names, and late before early.
     """
     mentions, sentences = (
         sample.mentions,
@@ -109,7 +109,7 @@ def _most_useful(mentions: list[dict[str, Any]], room: int) -> list[dict[str, An
         specific = " " in label or not label.islower()
         return first[entity] != at, -counts[entity] * (3 if specific else 1), at
 
-    kept, sentences = [], set()
+    kept, sentences = list[int](), set[int]()
     for at in sorted(range(len(mentions)), key=rank):
         sentence = mentions[at]["sentence"]
         if len(kept) + len(sentences) + 1 + (sentence not in sentences) <= room:

@@ -19,7 +19,7 @@ def image_precision(picks: Sequence[str], gold: Sequence[str]) -> Scores:
 
 
 def column(rows: Sequence[Scores], name: str) -> NDArray[np.float64]:
-    """A score × 100, for the articles that have it."""
+    """A score times 100, for the articles that have it."""
     return 100 * np.array([row[name] for row in rows if name in row], np.float64)
 
 

@@ -1,5 +1,7 @@
 """Choosing an article's image. No reference summary and no gold label is read here."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +17,9 @@ def signals_of(sample: Sample, scorer: list[float]) -> Signals:
         "scorer": scorer,
         "title": sample.teacher.get("title", []),
         "lead": sample.teacher.get("lead", []),
-        "position": -np.log1p(sample.images),  # Editors put the best picture early.
+        "position": [
+            -math.log1p(at) for at in sample.images
+        ],  # Editors put the best picture early.
     }
     return {name: np.array(signal) for name, signal in values.items() if len(signal)}
 

@@ -49,14 +49,9 @@ def _perl(pairs: Sequence[Pair]) -> list[dict[str, float]]:
                 Path(folder, f"{number}.{role}").write_text(text + "\n", encoding="utf-8")
         listing = "".join(f"{n}.prediction {n}.reference\n" for n in range(len(pairs)))
         Path(folder, "pairs").write_text(listing)
-        command = perl_cmd.get_command(
-            "pairs",
-            2,
-            stemming=True,
-            print_each_eval=True,
-            config_format="SPL",
-            resampling_points=10,
-        )
+        script = ["perl", perl_cmd.ROUGE_EXEC, "-e", perl_cmd.ROUGE_DATA_HOME]
+        # Stemmed, up to bigrams, with each summary's score, from files of a sentence a line.
+        command = [*script, "-m", "-n", "2", "-d", "-r", "10", "-z", "SPL", "pairs", "ours"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     scores: list[dict[str, float]] = [{} for _ in pairs]
     for kind, number, f1 in re.findall(r"ROUGE-([12L]) Eval (\d+)\.\S+ .* F:([\d.]+)", done.stdout):

@@ -46,7 +46,8 @@ class TrainingData:
         for index, (_, subset, _) in enumerate(train):
             subsets[subset].append(index)
         return cls(
-            *(shards.corpus.take([row[2] for row in split]) for split in (train, validation)),
+            shards.corpus.take([at for *_, at in train]),
+            shards.corpus.take([at for *_, at in validation]),
             [np.array(subsets[number]) for number in sorted(subsets)],
             digest([row[:2] for row in train], [row[0] for row in validation]),
         )

@@ -1,4 +1,4 @@
-"""`graph`: one row, with a knowledge graph's entities, TransE vectors and link-prediction scores."""
+"""`graph`: one row, with a graph's entities, TransE vectors and link-prediction scores."""
 
 import heapq
 import logging

@@ -64,7 +64,7 @@ class Teacher(Stage):
             for some in batched(iter(texts), _TEXTS_AT_ONCE)
             for text, embedding in zip(some, self._tower(some).numpy(), strict=True)
         }
-        rows = []
+        rows: list[dict[str, Any]] = []
         for query, (_, embeddings) in zip(queries, prepared, strict=True):
             images = self._tower.logit_scale * np.array(embeddings, np.float32)
             rows.append(

@@ -33,11 +33,7 @@ def main(args: Namespace) -> None:
 
 def unused(work: Work) -> list[Path]:
     wanted: dict[Path, list[Keys]] = defaultdict(list)
-    others = (
-        {Path(user.read_text()) for user in work.stages.glob(f"{USERS}/[!.]*")}
-        if work.cache
-        else set()
-    )
+    others = {Path(user.read_text()) for user in work.stages.glob(f"{USERS}/[!.]*")}
     for user in [work, *map(Work.open, others - {work.folder})]:
         if user.stages != work.stages:
             continue  # It is gone, or uses another cache now.

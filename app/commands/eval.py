@@ -70,10 +70,12 @@ def evaluate(project: Project, checkpoints: list[Checkpoint]) -> dict[str, Any]:
     corpus = shards.corpus.split(recipe.eval.split)
     if not best:
         log.info(f"nothing is trained here, so this scores {recipe.model.text} and the teacher")
-    stores = [_prediction_store(project, plan, checkpoint) for checkpoint in checkpoints or [None]]
+    models: list[Checkpoint | None] = [*checkpoints] or [None]
     runs = [
-        scored_predictions(_predict(store, shards, corpus, recipe, checkpoint), recipe)
-        for store, checkpoint in zip(stores, checkpoints or [None], strict=True)
+        scored_predictions(
+            _predict(_prediction_store(project, plan, model), shards, corpus, recipe, model), recipe
+        )
+        for model in models
     ]
     scores = [
         {
@@ -114,12 +116,12 @@ def describe(report: dict[str, Any]) -> str:
         for name, scores in report["baselines"].items()
         if any(score is not None for score in scores.values())
     ]
-    count = len(report["checkpoints"])
+    method = "{articles:,} {split} articles, {with_gold_images:,} with gold images; {rouge_scorer}"
+    if (count := len(report["checkpoints"])) > 1:
+        method += f"; the mean of {count} checkpoints"
     return (
         f"{table(['', *(HEADINGS[name] for name in shown)], [ours, *others])}\n"
-        f"{report['articles']:,} {report['split']} articles, {report['with_gold_images']:,} with gold "
-        f"images; 95% intervals; {report['rouge_scorer']}{f'; mean of {count} checkpoints' * (count > 1)}\n"
-        f"predictions: {report['predictions']}"
+        f"{method.format(**report)}; 95% intervals\npredictions: {report['predictions']}"
     )
 
 
@@ -141,7 +143,7 @@ def _prepared_plan(project: Project, recipe: Recipe, checkpoint: Checkpoint | No
         if kg and (graph := plan.graph()) and graph.value("source") != kg_identity(kg):
             raise StandfirstError(
                 f"{checkpoint.folder} was trained with another graph than {kg}, so its entities "
-                "mean other things: pass --kg corpus to link with the checkpoint's own, or train again"
+                "mean other things: train again, or pass --kg corpus to use the checkpoint's own"
             )
     plan.run("features", *["link"] * guided)
     return plan

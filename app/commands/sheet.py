@@ -65,6 +65,4 @@ def main(args: Namespace) -> None:
     if args.json:
         print_json({"sheet": path, "items": len(key)})
     else:
-        print_text(
-            f"{path}: give each rater a copy of its folder, to fill in {', '.join(RATINGS)} from 1 to 5"
-        )
+        print_text(f"{path}: give each rater a copy of its folder, to fill in from 1 to 5")

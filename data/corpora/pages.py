@@ -32,7 +32,7 @@ def read_page(path: Path, root: Path, article_id: str) -> Draft:
     text = trafilatura.extract(_parse(path), include_comments=False, favor_precision=True) or ""
     body = _container(page, text)
     headline = _headline(page)
-    images = {}
+    images: dict[str, ImageRef] = {}
     for link, caption in _figures(body):
         images.setdefault(link, linked_image(link, caption, path, root))
     title = _words(headline) if headline is not None else _page_title(page)
@@ -78,7 +78,11 @@ def _headline(page: Element) -> Element | None:
     def shared(heading: Element) -> int:
         return len(title & set(_words(heading).lower().split()))
 
-    best = max((h for h in page.iter("h1") if _words(h)), key=shared, default=None)
+    best = max(
+        (h for h in page.iter("h1") if _words(h) and not h.xpath(_FURNITURE)),
+        key=shared,
+        default=None,
+    )
     return best if best is not None and (not title or 3 * shared(best) >= len(title)) else None
 
 

@@ -20,7 +20,7 @@ def malformed(path: Path, number: int, expected: str, cells: list[str]) -> Stand
 
 
 def cell_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Lines split at tabs, or failing those semicolons, commas or spaces. Empty ones are skipped."""
+    """The lines that are not empty, split at tabs, or else semicolons, commas or spaces."""
     try:
         with (
             utf8_required(path),

@@ -61,7 +61,7 @@ class Optimizer:
                 adam.step()
 
     def save(self, path: Path) -> None:
-        names = {parameter: name for name, parameter in self.named.items()}
+        names: dict[torch.Tensor, str] = {parameter: name for name, parameter in self.named.items()}
         state = {
             f"{names[parameter]}/{kind}": torch.as_tensor(value)
             for adam in self.adams

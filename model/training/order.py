@@ -8,6 +8,8 @@ import numpy as np
 from standfirst.data.recipe import TrainSettings
 from standfirst.model.training.task import Indices, Phase
 
+_ENOUGH_STEPS, _MOST_EPOCHS = 200, 3
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -20,14 +22,16 @@ class Step:
 def plan_steps(subsets: list[Indices], phases: list[Phase], settings: TrainSettings) -> list[Step]:
     """Modal matching on a share of the articles, and then each subset in turn, each epoch."""
     rng, steps = np.random.default_rng(settings.seed), []
-    everything = np.concatenate(subsets)
+    everything, epochs = np.concatenate(subsets), settings.epochs
+    if epochs == "auto":  # One, unless that is too few steps to learn from.
+        epochs = min(_MOST_EPOCHS, math.ceil(_ENOUGH_STEPS * settings.batch_size / len(everything)))
     for phase in phases:
         if phase == "matching":
             shuffles = [rng.permutation(everything) for _ in range(math.ceil(settings.matching))]
             rounds = [np.concatenate(shuffles)[: math.ceil(settings.matching * len(everything))]]
         else:
             merged = merge_small(subsets, settings.min_subset)
-            rounds = [rng.permutation(subset) for _ in range(settings.epochs) for subset in merged]
+            rounds = [rng.permutation(subset) for _ in range(epochs) for subset in merged]
         size = settings.batch_size
         batches = [
             (r[at : at + size], at + size >= len(r))

@@ -49,7 +49,10 @@ def sum_gradients(dense: Sequence[nn.Parameter], sparse: Sequence[nn.Parameter])
     parameters train when it is built."""
     if not dist.is_initialized():
         return
-    for pending in [dist.all_reduce(parameter.grad, async_op=True) for parameter in dense]:
+    gradients = [parameter.grad for parameter in dense if parameter.grad is not None]
+    for pending in filter(
+        None, [dist.all_reduce(gradient, async_op=True) for gradient in gradients]
+    ):
         pending.wait()
     for parameter in sparse:
         gathered: list[Any] = [None] * dist.get_world_size()

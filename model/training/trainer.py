@@ -83,7 +83,7 @@ class Trainer:
         if not math.isfinite(loss + norm):
             raise StandfirstError(
                 f"step {number} has a loss of {loss} and a gradient of {norm}, so training stopped "
-                f"before that update; what {self.run.path} holds is sound. Try a lower learning rate"
+                f"before that update, and {self.run.path} is sound: try a lower learning rate"
             )
         self.optimizer.step(step.rate)
         self.history.step = number

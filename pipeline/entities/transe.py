@@ -116,7 +116,7 @@ class TransETraining:
         true = model.interaction(h, r, t).repeat(2)[:, None]
         self.optimizer.zero_grad()
         model.loss.process_slcwa_scores(true, torch.cat([wrong_tails, wrong_heads])).backward()
-        with torch.sparse.check_sparse_tensor_invariants(False):  # type: ignore[no-untyped-call]
+        with torch.sparse.check_sparse_tensor_invariants(False):
             self.optimizer.step()
 
     def scores(self, triples: Tensor) -> dict[str, float | None]:

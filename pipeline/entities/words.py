@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +47,10 @@ def is_noun(word: str) -> bool:
     return "NOUN" in _lemmas(word) and word not in stop_words()
 
 
+def is_adjective(word: str) -> bool:
+    return "ADJ" in _lemmas(word)
+
+
 def singular(word: str) -> str:
     return _lemmas(word).get("NOUN", (word,))[0]
 
@@ -69,6 +73,13 @@ class Passage:
     sentence: list[int]  # of each word
     names: list[tuple[int, int]] | None  # ranges of words, where a NER model was used
 
+    @cached_property
+    def cased(self) -> bool:
+        """False for lower-cased text, and for a headline whose every word has a capital."""
+        capitals = [word.capital for word in self.words[:200] if len(word.key) > 3]
+        headline = len(capitals) > 3 and all(capitals) and max(self.sentence) <= 0
+        return any(word.capital for word in self.words) and not headline
+
     def opens_sentence(self, at: int) -> bool:
         """Whether a capital here says nothing: first in its sentence, or in a quotation."""
         if at == 0 or self.sentence[at - 1] != self.sentence[at]:
@@ -86,14 +97,14 @@ class Reader:
         import spacy
 
         try:
-            self.nlp: Any = spacy.load(ner) if ner else spacy.blank("en")
+            nlp: Any = spacy.load(ner) if ner else spacy.blank("en")
         except (OSError, ValueError) as error:
             raise StandfirstError(
                 f"link.ner: cannot load the spaCy pipeline {ner} ({one_line(error)[:80]}): "
                 f"install it with `python -m spacy download {ner}`, or name its folder"
             ) from None
-        self.nlp.tokenizer.max_cache_size = 500_000
-        self.ner = bool(ner)
+        nlp.tokenizer.max_cache_size = 500_000
+        self.nlp, self.ner = nlp, bool(ner)
         self._words: dict[int, Word] = {}
 
     def read(self, text: str, sentences: list[list[int]]) -> Passage:

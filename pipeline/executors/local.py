@@ -30,10 +30,10 @@ def run_locally(
         return
     context = multiprocessing.get_context("spawn")
     start = partial(_start_worker, context.Value("i", 0), gpus, max(1, cores // workers))
-    pool = ProcessPoolExecutor(workers, context, start)
+    pool, pickled = ProcessPoolExecutor(workers, context, start), pickle.dumps(stage)
     try:
         yield from windowed(
-            partial(pool.submit, process_pickled, pickle.dumps(stage)), chunks, workers
+            lambda chunk: pool.submit(process_pickled, pickled, chunk), chunks, workers
         )
     except BrokenProcessPool:
         raise StandfirstError(

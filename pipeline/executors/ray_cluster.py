@@ -1,5 +1,7 @@
 """A Ray cluster whose machines see the corpus, the models and the cache at the same paths."""
 
+import atexit
+import logging
 import os
 import pickle
 import sys
@@ -56,13 +58,13 @@ def connect() -> Any:
         try:
             with redirect_stdout(sys.stderr):
                 if address:
-                    ray.init(address, logging_level="error", log_to_driver=False)
+                    ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
                 else:
                     with _no_cloud_detection():
                         ray.init(
                             "local",
                             include_dashboard=False,
-                            logging_level="error",
+                            logging_level=logging.ERROR,
                             log_to_driver=False,
                             _node_ip_address="127.0.0.1",
                         )
@@ -75,8 +77,6 @@ def connect() -> Any:
 def _no_cloud_detection() -> Iterator[None]:
     """Even with usage statistics off, Ray asks cloud metadata servers where it runs, unless it
     finds ~/ray_bootstrap_config.yaml. So its processes get a home folder that has one."""
-    import atexit
-
     home, before = tempfile.TemporaryDirectory(prefix="standfirst-ray-"), str(Path.home())
     atexit.register(home.cleanup)
     Path(home.name, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")

@@ -1,0 +1,77 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from builders import photo
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from standfirst.data.errors import BadInput
+from standfirst.data.images import decode_image
+
+
+def saved(image, format="PNG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def difference(left, right):
+    return np.abs(
+        np.array(left.resize((32, 32)), float) - np.array(right.resize((32, 32)), float)
+    ).mean()
+
+
+def test_a_rotated_photo_is_upright():
+    upright, exif = Image.open(io.BytesIO(photo(0))), Image.Exif()
+    exif[0x0112] = 6
+    seen = decode_image(saved(upright.rotate(90, expand=True), "JPEG", exif=exif))
+    assert seen.size == upright.size and difference(seen, upright) < 5
+
+
+def test_sixteen_bits_are_scaled_and_not_clipped():
+    seen = decode_image(saved(Image.fromarray(np.array([[0, 32768, 65535]], np.uint16))))
+    assert np.array(seen)[0, :, 0].tolist() == [0, 128, 255]
+
+
+@pytest.mark.parametrize(("ink", "backdrop"), [(0, 255), (255, 0)])
+def test_a_drawing_on_transparency_stays_visible(ink, backdrop):
+    pixels = np.array([[[ink, ink, ink, 255], [ink, ink, ink, 0]]], np.uint8)
+    assert np.array(decode_image(saved(Image.fromarray(pixels))))[0, :, 0].tolist() == [
+        ink,
+        backdrop,
+    ]
+
+
+@pytest.mark.parametrize("side", [11_000, 60_000])
+def test_too_many_pixels_are_refused_from_the_header_alone(side):
+    content = bytearray(saved(Image.new("L", (1, 1))))
+    content[16:24] = struct.pack(">II", side, side)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    with pytest.raises(BadInput, match="limit of 120,000,000 pixels"):
+        decode_image(bytes(content))
+
+
+@given(st.sampled_from(["JPEG", "PNG", "WEBP", "GIF"]), st.integers(0, 400), st.binary(max_size=8))
+def test_a_damaged_file_is_refused_or_decoded(format, cut, junk):
+    try:
+        assert decode_image(photo(1, format=format)[:cut] + junk).mode == "RGB"
+    except BadInput as error:
+        assert "damaged" in str(error) or "limit" in str(error)
+
+
+def test_the_awkward_images_are_seen_as_people_see_them(test_data):
+    files = [p for p in (test_data / "awkward_images").glob("*/*") if p.name != "LICENSE"]
+    seen = {path.name: decode_image(path.read_bytes()) for path in files if path.suffix != ".heif"}
+    assert len(seen) == len(files) - 1 > 40
+    assert [name for name, image in seen.items() if np.array(image).std() < 2] == []
+    for number in range(2, 9):
+        assert difference(seen[f"Landscape_{number}.jpg"], seen["Landscape_1.jpg"]) < 8
+    for name in "hopper.avif", "hopper.bmp", "hopper.gif", "hopper.webp":
+        assert difference(seen[name], seen["hopper.jpg"]) < 8
+    assert difference(seen["hopper_16bit.pgm"], seen["hopper_gray.jpg"]) < 8
+    with pytest.raises(BadInput, match="HEIF"):
+        decode_image((test_data / "awkward_images/pillow/hopper.heif").read_bytes())

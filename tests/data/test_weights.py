@@ -1,0 +1,43 @@
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from standfirst.data.precision import Int8Linear, has_int8
+from standfirst.data.weights import ModelUnavailable, load_pretrained, model_folder, model_identity
+
+
+def test_a_models_identity_is_its_content_and_not_its_place(models, tmp_path):
+    copy = shutil.copytree(models / "clip", tmp_path / "copy")
+    assert (
+        model_identity(copy)
+        == model_identity(models / "clip")
+        != model_identity(models / "other-clip")
+    )
+
+
+def test_a_model_that_cannot_be_had_is_named_with_the_way_out():
+    with pytest.raises(ModelUnavailable, match=r"/no/such/model.*--set vision\.model=FOLDER"):
+        model_folder("/no/such/model", "vision.model")
+
+
+def test_missing_weights_are_an_error(models, tmp_path):
+    copy = shutil.copytree(models / "blip2", tmp_path / "copy")
+    weights = load_file(copy / "model.safetensors")
+    save_file({k: v for k, v in weights.items() if k != "query_tokens"}, tmp_path / "fewer")
+    (tmp_path / "fewer").replace(copy / "model.safetensors")
+    with pytest.raises(ModelUnavailable, match="query_tokens"):
+        load_pretrained("Blip2VisionModelWithProjection", copy)
+
+
+@pytest.mark.skipif(not has_int8(torch.device("cpu")), reason="needs AVX2")
+def test_int8_is_close_to_fp32_and_independent_of_the_batch():
+    torch.manual_seed(0)
+    linear, x = (
+        torch.nn.Linear(256, 64),
+        torch.randn(5, 256) * torch.tensor([1, 1000, 0.01, 0, 1])[:, None],
+    )
+    fast = Int8Linear(linear)
+    assert ((fast(x) - linear(x)).norm(dim=1) / linear(x).norm(dim=1)).max() < 0.03
+    assert torch.equal(fast(x)[:1], fast(x[:1]))
