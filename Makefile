@@ -12,11 +12,12 @@ given = $(if $(filter command,$(origin $1)),$(value $1))
 option = $(if $(call given,$2),--$1 $(call quote,$(call given,$2)))
 OPTIONS = $(strip $(foreach setting,$(call given,SET),--set $(call quote,$(setting)))) \
 	$(call option,corpus,CORPUS) $(call option,work,WORK) $(call option,recipe,RECIPE) \
-	$(call option,kg,KG) $(call option,cache,CACHE) $(call given,ARGS)
+	$(call option,kg,KG) $(call option,gallery,GALLERY) $(call option,cache,CACHE) \
+	 $(call given,ARGS)
 STANDFIRST = $(BIN)/standfirst
 TRAINER = $(if $(call given,GPUS),$(BIN)/torchrun --nproc-per-node $(GPUS) \
 	--master-addr 127.0.0.1 -m standfirst,$(STANDFIRST))
-unexport CORPUS WORK RECIPE KG CACHE SET
+unexport CORPUS WORK RECIPE KG GALLERY CACHE SET
 
 .PHONY: help install demo test lint bench train eval reproduce status $(STAGES)
 

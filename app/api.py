@@ -27,7 +27,7 @@ from standfirst.model.picker import best_image, combined, signals_of
 from standfirst.pipeline.plan import NEEDS, Plan
 from standfirst.pipeline.runner import RunOptions
 from standfirst.pipeline.stage import Stage
-from standfirst.project import Project, look
+from standfirst.project import Project, last_graph
 
 if TYPE_CHECKING:
     from standfirst.model.generator import Generator
@@ -81,13 +81,11 @@ class Summarizer:
         self._stages: dict[str, Stage] = {}
         self._graph: Path | None = None
         base = self._checkpoint.card.recipe if self._checkpoint else Recipe()
-        if work and not self._checkpoint and (folder := Work.open(Path(work))).graph_key:
-            plan = Project(folder).plan()
-            look(plan, "ingest")
-            look(plan, "graph")
-            self._graph = plan.graph_shard
-        if recipe or work:
-            base = load_recipe(recipe) if recipe else Work.open(Path(work or "")).recipe(base)
+        if work:
+            folder = Work.open(Path(work))
+            base, self._graph = folder.recipe(base), last_graph(folder)
+        if recipe:
+            base = load_recipe(recipe)
         assignments = [f"{name}={value}" for name, value in (settings or {}).items()]
         self.recipe = recipe_for(self._checkpoint, base.changed(*assignments))
 

@@ -1,5 +1,6 @@
 """The command line: results on standard output, all else on standard error."""
 
+import io
 import logging
 import os
 import signal
@@ -15,6 +16,8 @@ from standfirst.data.errors import StandfirstError, one_line
 def main(arguments: Sequence[str] | None = None) -> int:
     args = parser().parse_args(arguments)
     _report_on_stderr(quiet=os.environ.get("RANK", "0") != "0")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a letter
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop saves too.
     try:
         import_module(f"standfirst.commands.{args.command}").main(args)

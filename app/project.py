@@ -12,9 +12,10 @@ from standfirst.data.durable import write_text
 from standfirst.data.errors import StandfirstError
 from standfirst.data.graphs import graph_files
 from standfirst.data.keys import digest
-from standfirst.data.recipe import Recipe
+from standfirst.data.recipe import Recipe, parse_assignments
 from standfirst.data.work import Work
-from standfirst.pipeline.plan import NEEDS, Plan
+from standfirst.pipeline.graph import GraphStage
+from standfirst.pipeline.plan import NEEDS, Plan, stage_store
 from standfirst.pipeline.runner import Job, RunOptions, Survey, survey
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,8 @@ class Project:
         work = Work.open(
             args.work or Path("work"), args.corpus, args.kg, args.cache, args.recipe, args.set
         )
-        if remembered := [text for text in work.assignments if text not in args.set]:
+        given = parse_assignments(args.set)
+        if remembered := [text for text in work.assignments if text.partition("=")[0] not in given]:
             log.info(f"remembered settings: {' '.join(remembered)} (--recipe resets them)")
         part = getattr(args, "part", (0, 1))
         return cls(work, RunOptions(args.executor, args.workers, part, args.retry, args.max_failed))
@@ -60,6 +62,13 @@ class Project:
             self.work.graph_key = plan.graph_key
             self.work.remember("graph_key")
         return {name: counts[name] for name in NEEDS if name in counts}
+
+
+def last_graph(work: Work) -> Path | None:
+    """The shard of the graph that the folder last used, found without reading its corpus."""
+    if not work.graph_key:
+        return None
+    return stage_store(work.stages, GraphStage(work.recipe().graph)).shard_with(work.graph_key)
 
 
 def look(plan: Plan, name: str) -> tuple[Job, Survey] | None:

@@ -1,6 +1,8 @@
 """The one place where an image's bytes become the pixels that a person sees."""
 
 import io
+import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,7 @@ MAX_PIXELS = 120_000_000
 MAX_ASPECT = 200  # A model that scales the short side would blow the long one up.
 # A closed list: Pillow hands some other formats, such as EPS, to outside programs.
 _FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "AVIF", "TIFF", "BMP", "PPM", "JPEG2000", "ICO"]
+_ONE_AT_A_TIME = threading.Lock()  # Huge images, so that threads do not multiply their memory.
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,16 @@ class StoredImage:
 
 
 def decode_image(content: bytes, smallest_side: int | None = None) -> Image.Image:
-    """The first frame, upright and in RGB. A JPEG may shrink, down to `smallest_side`."""
+    """The first frame, upright and in RGB. It may shrink, down to `smallest_side`."""
     try:
         image: Image.Image = Image.open(io.BytesIO(content), formats=_FORMATS)
         _check_size(*image.size)
         if smallest_side:
             image.draft(None, (smallest_side, smallest_side))
-        ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
+        with _ONE_AT_A_TIME if image.width * image.height > MAX_PIXELS / 8 else nullcontext():
+            ImageOps.exif_transpose(image, in_place=True)
+            image = _to_rgb(image)
+            return image.reduce(max(1, min(image.size) // (smallest_side or MAX_PIXELS)))
     except (BadInput, MemoryError):
         raise
     except Image.DecompressionBombError:
@@ -67,13 +72,13 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         return _from_deep_gray(image)
     if image.has_transparency_data:
-        return _over_backdrop(image.convert("RGBA"))
+        return _over_backdrop(image if image.mode == "RGBA" else image.convert("RGBA"))
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         srgb = ImageCms.createProfile("sRGB")
         return (
             ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
         )
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _from_deep_gray(image: Image.Image) -> Image.Image:

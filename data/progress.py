@@ -2,9 +2,12 @@
 
 import logging
 import sys
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from tqdm import tqdm
+
+T = TypeVar("T")
 
 
 def progress(name: str, total: int | None, unit: str, initial: int = 0) -> "tqdm[Any]":
@@ -22,3 +25,10 @@ def progress(name: str, total: int | None, unit: str, initial: int = 0) -> "tqdm
         dynamic_ncols=interactive,
         disable=not logging.getLogger("standfirst").isEnabledFor(logging.INFO),
     )
+
+
+def counted(items: Iterable[T], name: str, total: int | None, unit: str) -> Iterator[T]:
+    with progress(name, total, unit) as bar:
+        for item in items:
+            yield item
+            bar.update()

@@ -1,8 +1,9 @@
 """Recipes: every setting that shapes a result, typed and validated. The defaults are `default`."""
 
 import difflib
+import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,6 +21,7 @@ from pydantic import (
 from standfirst.data.errors import StandfirstError, utf8_required
 
 BUILT_IN = Path(__file__).with_name("recipes")
+_PATH_SETTINGS = "vision.model", "teacher.model", "model.text", "graph.vectors", "link.ner"
 Share = Annotated[float, Field(ge=0, le=1)]
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 
@@ -140,13 +142,7 @@ class Recipe(Section):
 
     def changed(self, *assignments: str) -> "Recipe":
         """This recipe with `section.key=value` assignments, whose values need no quotes."""
-        settings = {}
-        for assignment in assignments:
-            name, equals, value = assignment.partition("=")
-            if not equals:
-                raise StandfirstError(f"--set takes key=value, not '{assignment}'")
-            settings[name.strip()] = value.strip()
-        return self._with(settings, "--set")
+        return self._with(parse_assignments(assignments), "--set")
 
     def settings(self) -> dict[str, Any]:
         return _flatten(self.model_dump())
@@ -154,11 +150,11 @@ class Recipe(Section):
     def _with(self, settings: Mapping[str, Any], source: str) -> "Recipe":
         sections, known = self.model_dump(), self.settings()
         for name, value in settings.items():
-            if name.lower() not in known:
-                same_key = [other for other in known if other.endswith(f".{name.lower()}")]
-                nearest = (same_key or difflib.get_close_matches(name.lower(), known, 1, 0))[0]
+            if name not in known:
+                same_key = [other for other in known if other.endswith(f".{name}")]
+                nearest = (same_key or difflib.get_close_matches(name, known, 1, 0))[0]
                 raise StandfirstError(f"{source}: unknown setting {name}; did you mean {nearest}?")
-            section, key = name.lower().split(".")
+            section, key = name.split(".")
             sections[section][key] = value
         try:
             return Recipe.model_validate(sections)
@@ -166,6 +162,26 @@ class Recipe(Section):
             fault = error.errors()[0]
             name = ".".join(map(str, fault["loc"][:2]))
             raise StandfirstError(f"{source}: {name}={fault['input']}: {fault['msg']}") from None
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    settings = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise StandfirstError(f"--set takes key=value, not '{assignment}'")
+        settings[name.strip().lower()] = value.strip()
+    return _anchored(settings, Path())
+
+
+def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Local paths made absolute, since work folders and checkpoints are used from elsewhere."""
+    paths = {
+        name: folder / os.path.expanduser(value)
+        for name, value in settings.items()
+        if name in _PATH_SETTINGS and value and isinstance(value, str)
+    }
+    return settings | {name: os.path.abspath(p) for name, p in paths.items() if os.path.exists(p)}
 
 
 def built_in_recipes() -> list[str]:
@@ -187,13 +203,15 @@ def load_recipe(name: str) -> Recipe:
     if base is not None and base not in built_in_recipes():
         raise StandfirstError(f"{path}: base is '{base}', but must be one of {choices}")
     recipe = load_recipe(base) if base else Recipe()
-    return recipe._with(settings, str(path))
+    return recipe._with(_anchored(settings, path.parent), str(path))
 
 
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in table.items():
         flat |= (
-            _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+            _flatten(value, f"{prefix}{key.lower()}.")
+            if isinstance(value, dict)
+            else {prefix + key.lower(): value}
         )
     return flat

@@ -10,6 +10,7 @@ import logging
 import time
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -69,12 +70,16 @@ class Store:
                 if getattr(error, "errno", None):
                     raise  # The system's fault, not the file's.
                 log.warning(f"{path} is damaged: its rows are computed again")
-                path.replace(path.with_suffix(".damaged"))
+                with suppress(FileNotFoundError):  # Another run saw it first.
+                    path.replace(path.with_suffix(".damaged"))
         self._shards = shards
         return shards
 
     def rows(self) -> Rows:
         return Rows(list(self.shards().values()))
+
+    def shard_with(self, key: str) -> Path | None:
+        return next((path for path, shard in self.shards().items() if key in Rows([shard])), None)
 
     def failures(self) -> dict[str, Failure]:
         """The last failure of each key. A key that has a row since is no longer failed."""

@@ -23,7 +23,7 @@ _JOINS = [
 _DETACHED_STOP = re.compile(r" [.,](?!\S)")
 _ATTACHED_STOP = re.compile(r"[.,](?<=[a-z]{4}.)(?!\S)")
 
-_BREAK = re.compile(r"""[.!?…]+["'”’)\]]*\s+|[。！？]\s*|\n\s*""")
+_BREAK = re.compile(r"""[.!?…]{1,8}["'”’)\]]{0,8}\s+|[。！？]\s*|\n\s*""")
 _ABBREVIATION = re.compile(
     r"(?<![\w'’])(?:[A-HJ-Z]|(?i:(?:[a-z]\.)+[a-z]|mr|mrs|ms|dr|prof|st|mt|ft|jr|sr|gen|col|lt|sgt"
     r"|capt|cpl|maj|adm|gov|sen|rep|rev|vs|jan|feb|aug|sept|oct|nov|dec|approx))$"

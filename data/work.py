@@ -8,7 +8,7 @@ from typing import Any
 
 from standfirst.data.durable import locked, write_json
 from standfirst.data.errors import StandfirstError
-from standfirst.data.recipe import Recipe, built_in_recipes, load_recipe
+from standfirst.data.recipe import Recipe, built_in_recipes, load_recipe, parse_assignments
 
 MARKER = "standfirst-work.json"
 FORMAT = 1
@@ -46,8 +46,8 @@ class Work:
         if recipe:
             work.recipe_name = recipe if recipe in built_in_recipes() else _absolute(recipe)
             work.assignments = []
-        latest = {text.partition("=")[0]: text for text in [*work.assignments, *assignments]}
-        work.assignments = list(latest.values())
+        settings = parse_assignments([*work.assignments, *assignments])
+        work.assignments = [f"{name}={value}" for name, value in settings.items()]
         return work
 
     @property

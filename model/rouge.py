@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from standfirst.data.errors import StandfirstError
-from standfirst.data.progress import progress
+from standfirst.data.progress import counted
 
 ROUGES = ("rouge1", "rouge2", "rougeLsum")
 SCORER_NAMES = {"python": "rouge-score, stemmed", "perl": "ROUGE-1.5.5.pl, stemmed"}
@@ -27,12 +27,11 @@ def _python(pairs: Sequence[Pair]) -> list[dict[str, float]]:
     # The library's own tokenizer, but with a stemmer that remembers each word.
     stemmer = SimpleNamespace(stem=cache(PorterStemmer().stem))
     tokenizer = SimpleNamespace(tokenize=lambda text: tokenize.tokenize(text, stemmer))
-    scorer, scores = rouge_scorer.RougeScorer(ROUGES, tokenizer=tokenizer), []
-    with progress("ROUGE", len(pairs), "summaries") as bar:
-        for pair in pairs:
-            scores.append({name: score.fmeasure for name, score in scorer.score(*pair).items()})
-            bar.update()
-    return scores
+    scorer = rouge_scorer.RougeScorer(ROUGES, tokenizer=tokenizer)
+    return [
+        {name: score.fmeasure for name, score in scorer.score(*pair).items()}
+        for pair in counted(pairs, "ROUGE", len(pairs), "summaries")
+    ]
 
 
 def _perl(pairs: Sequence[Pair]) -> list[dict[str, float]]:

@@ -14,7 +14,7 @@ from standfirst.data.graphs import graph_files, read_graph
 from standfirst.data.graphs.graph import Graph
 from standfirst.data.graphs.vectors import read_vectors
 from standfirst.data.keys import digest, digest_file
-from standfirst.data.progress import progress
+from standfirst.data.progress import counted
 from standfirst.data.recipe import GraphSettings
 from standfirst.data.rows import Rows, tensor_column
 from standfirst.data.shards import Corpus
@@ -126,9 +126,9 @@ class GraphStage(Stage):
             assert source.corpus is not None
             order = np.argsort([row["text_key"] for row in source.corpus.read("text_key")])
             sample = source.corpus.take(order[:_MOST_ARTICLES])
-            with progress("terms", len(sample), "articles") as bar:
-                bar.iterable = sample.articles()
-                return graph_from_articles(bar), False
+            return graph_from_articles(
+                counted(sample.articles(), "terms", len(sample), "articles")
+            ), False
         graph = read_graph(source.kg)
         if not is_too_large(graph, self.options):
             return graph, True

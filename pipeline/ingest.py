@@ -1,7 +1,9 @@
 """`ingest`: a row an article, with clean text, sentences, a split and its images' keys."""
 
+import errno
 import os
 import stat
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +55,8 @@ def _row(draft: Draft) -> dict[str, Any]:
     tokenized = draft.tokenized or is_tokenized(draft.text)
 
     def clean(text: str) -> str:
-        text = _encodable(text).replace("\r\n", "\n").replace("\r", "\n").rstrip()
+        text = unicodedata.normalize("NFC", _encodable(text))
+        text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip()
         if is_markdown(text):
             return plain_text(text)
         return detokenize(text) if tokenized and text else text
@@ -113,7 +116,9 @@ def _image_key(image: ImageRef) -> str:
             raise BadInput(f"it is larger than the limit of {MAX_IMAGE_BYTES >> 20} MB")
         with open(image.path, "rb", buffering=0) as file:
             return digest_bytes(file.readall())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except (FileNotFoundError, ValueError):
         raise BadInput("there is no such file") from None
-    except PermissionError:
-        raise BadInput("there is no permission to read it") from None
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
+            raise  # The disk's fault, and not this image's.
+        raise BadInput(error.strerror) from None

@@ -12,7 +12,6 @@ from standfirst.data.errors import StandfirstError
 from standfirst.data.graphs.graph import EmbeddedGraph
 from standfirst.data.keys import bucket
 from standfirst.data.recipe import Recipe
-from standfirst.data.rows import Rows
 from standfirst.data.shards import Corpus, Shards
 from standfirst.data.store import Store, read_shard
 from standfirst.pipeline.graph import GraphStage, graph_source
@@ -42,6 +41,10 @@ def with_needs(names: Iterable[str]) -> list[str]:
     for stage in reversed(NEEDS):
         wanted.update(NEEDS[stage] if stage in wanted else [])
     return [stage for stage in NEEDS if stage in wanted]
+
+
+def stage_store(cache: Path, stage: Stage) -> Store:
+    return Store(cache, stage.name, {"version": stage.version, **stage.settings()})
 
 
 @dataclass
@@ -88,12 +91,11 @@ class Plan:
         self.stores[name], self.surveys[name] = job.store, survey
         if name == "ingest":
             rows = job.store.rows()
-            positions = rows.locate(survey.wanted)
+            positions = rows.locate(survey.listed)
             self.corpus = Corpus(rows, positions[positions >= 0])
         elif name == "graph" and survey.done:
             self.graph_key = survey.wanted[0].decode()
-            shards = job.store.shards().items()
-            self.graph_shard = next(p for p, row in shards if self.graph_key in Rows([row]))
+            self.graph_shard = job.store.shard_with(self.graph_key)
 
     def graph(self) -> EmbeddedGraph | None:
         return EmbeddedGraph(read_shard(self.graph_shard)) if self.graph_shard else None
@@ -150,8 +152,7 @@ class Plan:
         return self._job(self.stages.setdefault("teacher", stage), inputs)
 
     def _job(self, stage: Stage, inputs: Callable[[], Iterable[tuple[str, object]]]) -> Job:
-        settings = {"version": stage.version, **stage.settings()}
-        return Job(stage, Store(self.cache, stage.name, settings), inputs)
+        return Job(stage, stage_store(self.cache, stage), inputs)
 
     def _own_part(self) -> Corpus:
         """Parts divide the articles, so that a part has all the images that its teacher needs."""

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from standfirst.data.durable import locked
 from standfirst.data.errors import StandfirstError
-from standfirst.data.progress import progress
+from standfirst.data.progress import counted, progress
 from standfirst.data.rows import Keys, key_array
 from standfirst.data.store import Failure, Store
 from standfirst.pipeline.executors import EXECUTORS
@@ -43,7 +43,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Survey:
-    wanted: Keys  # in order, each once
+    listed: Keys  # in the order of the inputs
+    wanted: Keys  # each once
     todo: set[str]
     failures: dict[str, Failure]
 
@@ -52,13 +53,16 @@ class Survey:
         return len(self.wanted) - len(self.todo) - len(self.failures)
 
 
-def survey(job: Job, wanted: Keys | None = None) -> Survey:
-    if wanted is None:
-        keys = key_array(key for key, _ in job.inputs())
-        wanted = keys[np.sort(np.unique(keys, return_index=True)[1])]
+def survey(job: Job, listed: Keys | None = None) -> Survey:
+    if listed is None:
+        listed = key_array(
+            key
+            for key, _ in counted(job.inputs(), f"listing {job.stage.name}", None, job.stage.unit)
+        )
+    wanted = np.unique(listed)
     absent = set(map(bytes.decode, wanted[job.store.rows().locate(wanted) < 0]))
     failures = {key: failure for key, failure in job.store.failures().items() if key in absent}
-    return Survey(wanted, absent - failures.keys(), failures)
+    return Survey(listed, wanted, absent - failures.keys(), failures)
 
 
 def run_job(job: Job, options: RunOptions) -> tuple[Survey, dict[str, int]]:
@@ -68,7 +72,7 @@ def run_job(job: Job, options: RunOptions) -> tuple[Survey, dict[str, int]]:
         before = after = survey(job)
         if todo := before.todo | (before.failures.keys() if options.retry else set()):
             _compute(job, todo, options)
-            after = survey(job, before.wanted)
+            after = survey(job, before.listed)
     for failure in list(after.failures.values())[:_FAILURES_SHOWN]:
         log.warning(f"{name} skipped {failure.name}: {failure.reason}")
     if (more := len(after.failures) - _FAILURES_SHOWN) > 0:

@@ -65,7 +65,7 @@ class Vision(Stage):
             self._towers = [ImageTower(folder, self.precision, self.grid) for folder in folders]
 
     def prepare(self, item: StoredImage) -> list["Tensor"]:
-        # At twice the model's size, a JPEG's own shrinking does not show after resampling.
+        # At twice the model's size, the decoder's quick shrinking does not show after resampling.
         image = item.decode(2 * max(tower.side for tower in self._towers))
         return [tower.pixels(image) for tower in self._towers]
 

@@ -8,15 +8,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from standfirst.api import Summarizer, Summary
-from standfirst.data.recipe import Recipe
+from standfirst.data.recipe import parse_assignments
 from standfirst.display import print_json, print_text
 from standfirst.report import write_report
 
 
 def main(args: Namespace) -> None:
-    Recipe().changed(*args.set)
-    settings = dict(assignment.split("=", 1) for assignment in args.set)
-    summarizer = Summarizer(args.checkpoint, args.recipe, settings, args.work)
+    summarizer = Summarizer(args.checkpoint, args.recipe, parse_assignments(args.set), args.work)
     show(summarizer.stream(map(Path, args.inputs)), args.json, args.report)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from standfirst.data.corpora import msmo
 from standfirst.data.corpora.entry import IMAGE_SUFFIXES, Entry, kind_of, natural_order, refused
 from standfirst.data.corpora.files import DOCUMENT_SUFFIXES, TEXT, companion_images, file_entry
-from standfirst.data.corpora.tables import TABLE_READERS, json_lines, scan_table
+from standfirst.data.corpora.tables import TABLE_READERS, json_list, scan_table
 from standfirst.data.errors import BadInput, StandfirstError
 from standfirst.data.recipe import Columns
 from standfirst.data.work import MARKER
@@ -48,7 +48,7 @@ def scan(name: str, columns: Columns) -> Iterator[Entry]:
         parts = msmo.find_parts(path)
         return msmo.scan(path, parts) if parts else _scan_folder(path, columns)
     if kind in TABLE_READERS or kind == ".json":
-        return scan_table(path, TABLE_READERS.get(kind, json_lines), columns, "")
+        return scan_table(path, TABLE_READERS.get(kind, json_list), columns, "")
     if kind in DOCUMENT_SUFFIXES | IMAGE_SUFFIXES:
         companions = companion_images(path.parent.iterdir() if kind in TEXT else [])
         return iter([file_entry(path, path.parent, name, companions)])

@@ -1,6 +1,7 @@
 """What every corpus reader yields: cheap entries, each of which can be read into a draft."""
 
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Callable
@@ -20,6 +21,14 @@ IMAGE_SUFFIXES = frozenset(
     ".pgm .ppm .jp2".split()
 )
 URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://|//")
+_UNREADABLE = (
+    gzip.BadGzipFile,
+    EOFError,
+    zlib.error,
+    PermissionError,
+    FileNotFoundError,
+    IsADirectoryError,
+)
 NOT_FETCHED = "it is a URL, and reading a corpus never uses the network"
 
 
@@ -83,7 +92,7 @@ def read_source(path: Path, limit: int = MAX_SOURCE_BYTES) -> bytes:
     try:
         with open_file(path, "rb") as file:
             content: bytes = file.read(limit + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error, PermissionError, FileNotFoundError) as error:
+    except _UNREADABLE as error:
         raise BadInput(f"it cannot be read: {error}") from None
     if len(content) > limit:
         raise BadInput(f"it is larger than the limit of {limit:,} bytes")
@@ -92,7 +101,9 @@ def read_source(path: Path, limit: int = MAX_SOURCE_BYTES) -> bytes:
 
 def read_text(path: Path) -> str:
     with utf8_required("it"):
-        return read_source(path, 4 * MAX_CHARACTERS).decode("utf-8-sig")
+        return io.TextIOWrapper(
+            io.BytesIO(read_source(path, 4 * MAX_CHARACTERS)), "utf-8-sig"
+        ).read()
 
 
 def natural_order(name: str) -> list[str | int]:

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_FRONT_MATTER = re.compile(
-    r"\s*(---|\+\+\+)[ \t]*\r?\n(.*?)^\1[ \t]*\r?$", re.DOTALL | re.MULTILINE
+_FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?)^\1[ \t]*$", re.DOTALL | re.MULTILINE)
+_MARKDOWN = re.compile(
+    r"\]\((?:https?:|[/#{]|\S{1,300}\.\w{2,4}[ )])|\n#{1,6} \w|\n```|\n[-=]{4,}\n"
 )
-_MARKDOWN = re.compile(r"\]\((?:https?:|[/#{]|\S+\.\w{2,4}[ )])|\n#{1,6} \w|\n```|\n[-=]{4,}\n")
 _TEMPLATE_ROOT = re.compile(r"\{\{\s*site\.(?:base)?url\s*\}\}")
 _TEMPLATE = re.compile(r"\{%[^{}]*%\}|\{\{[^{}]*\}\}")
 _TAG = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.DOTALL | re.IGNORECASE)
@@ -44,7 +44,8 @@ def read_markdown(path: Path, root: Path, article_id: str) -> Draft:
         value = next((fields[name] for name in names if fields.get(name)), "")
         if isinstance(value, dict):
             value = value.get("path") or value.get("src") or value.get("image") or ""
-        return "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+        values = value if isinstance(value, list) else [value]
+        return "\n".join(str(one) for one in values if not isinstance(one, list | dict))
 
     tokens, title = _parse(body), field("title", "headline")
     if not title and tokens and tokens[0].tag == "h1":

@@ -1,6 +1,8 @@
 """Corpora with an article a row: JSON Lines, CSV, TSV, Parquet and Arrow."""
 
+import gzip
 import json
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import count
@@ -10,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from standfirst.data.corpora.columns import map_columns, matching_columns, row_draft
-from standfirst.data.corpora.entry import MAX_SOURCE_BYTES, Draft, Entry, refused
+from standfirst.data.corpora.entry import MAX_SOURCE_BYTES, Draft, Entry, read_source, refused
 from standfirst.data.delimited import read_delimited
 from standfirst.data.errors import BadInput, one_line, utf8_required
 from standfirst.data.files import open_file
@@ -19,6 +21,7 @@ from standfirst.data.recipe import Columns
 
 # Where a row is, and its cells by field or the reason why it has none.
 _Rows = Iterator[tuple[str, dict[str, Any] | BadInput]]
+_LARGEST_JSON = 256 << 20  # It is read whole, unlike JSON Lines.
 
 
 def scan_table(
@@ -31,7 +34,7 @@ def scan_table(
                 yield refused(f"{path}, {where}", str(cells))
             else:
                 yield row_entry(cells, f"{path}, {where}", folder, split)
-    except (BadInput, pa.ArrowInvalid, EOFError) as error:
+    except (BadInput, pa.ArrowInvalid, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise BadInput(f"{path}: {one_line(error)}") from None
 
 
@@ -72,6 +75,23 @@ def json_lines(path: Path, columns: Columns) -> _Rows:
                 yield f"line {number}", BadInput(f"it is not one whole JSON object ({reason})")
             except BadInput as error:
                 yield f"line {number}", error
+
+
+def json_list(path: Path, columns: Columns) -> _Rows:
+    """A .json file holds a list of articles, one article, or JSON Lines under another name."""
+    try:
+        with utf8_required("it"):
+            document = json.loads(read_source(path, _LARGEST_JSON).decode("utf-8-sig"))
+    except (json.JSONDecodeError, RecursionError) as error:
+        if getattr(error, "msg", "") != "Extra data":
+            raise BadInput(f"it is not valid JSON: {error}") from None
+        yield from json_lines(path, columns)
+        return
+    for number, record in enumerate(document if isinstance(document, list) else [document], 1):
+        try:
+            yield f"item {number}", record_cells(record, columns)
+        except BadInput as error:
+            yield f"item {number}", error
 
 
 def delimited(path: Path, columns: Columns) -> _Rows:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from standfirst.data.graphs.graph import Graph, Triples
-from standfirst.data.graphs.lines import cell_rows, malformed
+from standfirst.data.graphs.lines import below_header, malformed
 
 _LABEL_COLUMNS = {
     "id": {"id", "entity", "entity_id", "qid"},
@@ -34,13 +34,8 @@ class GraphBuilder:
 
     def read_labels(self, path: Path) -> None:
         """A table with a header, or lines of an id, a label and then aliases."""
-        header: dict[str, int] | None = None
-        first = True
-        for number, cells in cell_rows(path):
-            if first and len(cells) > 1:
-                first, header = False, _label_header(cells)
-                if header:
-                    continue
+        header, rows = below_header(path, _label_header)
+        for number, cells in rows:
             if header:
                 row = {name: cells[at] for name, at in header.items() if at < len(cells)}
                 entity, names = row.get("id"), [row.get("label", ""), row.get("aliases", "")]
@@ -66,7 +61,7 @@ def _label_header(cells: list[str]) -> dict[str, int] | None:
         column: at
         for at, cell in enumerate(cells)
         for column, spellings in _LABEL_COLUMNS.items()
-        if cell.lower() in spellings
+        if cell in spellings
     }
     return header if "id" in header and header.keys() & {"label", "aliases"} else None
 

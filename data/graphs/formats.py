@@ -7,7 +7,7 @@ from pathlib import Path
 from standfirst.data.errors import StandfirstError, one_line
 from standfirst.data.graphs.builder import GraphBuilder
 from standfirst.data.graphs.graph import Graph
-from standfirst.data.graphs.lines import cell_rows, malformed
+from standfirst.data.graphs.lines import NumberedRows, below_header, cell_rows, malformed
 
 _Named = Iterator[tuple[str, str, str]]
 _HEADER = [
@@ -19,18 +19,14 @@ _HEADER = [
 
 def triples(path: Path) -> _Named:
     """Lines of head, relation and tail, under an optional header; or ConceptNet's assertions."""
-    rows = cell_rows(path)
+    header, rows = below_header(path, _triples_header)
     if not (first := next(rows, None)):
         return
+    rows = chain([first], rows)
     if first[1][0].startswith("/a/["):
-        yield from _conceptnet(path, chain([first], rows))
+        yield from _conceptnet(path, rows)
         return
-    header = [cell.lower() for cell in first[1]]
-    found = [at for names in _HEADER for at, cell in enumerate(header) if cell in names]
-    if len(found) == 3:
-        (head, relation, tail), width = found, len(header)
-    else:
-        (head, relation, tail), width, rows = (0, 1, 2), 3, chain([first], rows)
+    head, relation, tail, width = header or (0, 1, 2, 3)
     for number, cells in rows:
         if not max(head, relation, tail) < len(cells) <= width or not (
             cells[head] and cells[relation] and cells[tail]
@@ -39,7 +35,13 @@ def triples(path: Path) -> _Named:
         yield cells[head], cells[relation], cells[tail]
 
 
-def _conceptnet(path: Path, rows: Iterator[tuple[int, list[str]]]) -> _Named:
+def _triples_header(cells: list[str]) -> list[int] | None:
+    """The three columns' places, and the number of columns."""
+    found = [[at for at, cell in enumerate(cells) if cell in names] for names in _HEADER]
+    return [*(places[0] for places in found), len(cells)] if all(found) else None
+
+
+def _conceptnet(path: Path, rows: NumberedRows) -> _Named:
     """English edges, without the word senses: /c/en/dog/n/wn/animal becomes /c/en/dog."""
     for number, cells in rows:
         if len(cells) < 4:
@@ -68,7 +70,7 @@ def openke_triples(path: Path, entities: dict[str, str]) -> _Named:
         yield entities[cells[0]], cells[2], entities[cells[1]]
 
 
-def _after_count(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _after_count(path: Path) -> NumberedRows:
     rows = cell_rows(path)
     first = next(rows, None)
     return chain([first], rows) if first and len(first[1]) > 1 else rows

@@ -49,9 +49,10 @@ class AliasIndex:
         """`entities` gives each number with its label and aliases, joined by tabs."""
         self.candidates: dict[str, list[Candidate]] = defaultdict(list)
         for entity, names in entities:
-            seen = set(stop_words())
+            seen = set[str]()
             for key, form, case in _keys(names.split("\t"), name_parts):
-                if key and not key.isdecimal() and (key not in seen or case == Case.ACRONYM):
+                usable = key and not key.isdecimal() and key not in seen and key not in stop_words()
+                if usable or case == Case.ACRONYM:
                     seen.add(key)
                     self.candidates[key].append(Candidate(entity, form, case))
         self.candidates = dict(self.candidates)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from standfirst.data.graphs.graph import Graph, Triples
-from standfirst.data.progress import progress
+from standfirst.data.progress import counted
 from standfirst.data.recipe import GraphSettings
 from standfirst.data.shards import Corpus
 from standfirst.pipeline.entities.aliases import AliasIndex
@@ -51,18 +51,18 @@ def _count_mentions(graph: Graph, corpus: Corpus) -> NDArray[Any]:
     reader = Reader()
 
     def passages(purpose: str) -> Iterator[Passage]:
-        with progress(purpose, len(corpus), "articles") as bar:
-            for row in corpus.read("title", "text", "sentences"):
-                yield reader.read(row["title"], [])
-                yield reader.read(row["text"], row["sentences"])
-                bar.update()
+        for row in counted(
+            corpus.read("title", "text", "sentences"), purpose, len(corpus), "articles"
+        ):
+            yield reader.read(row["title"], [])
+            yield reader.read(row["text"], row["sentences"])
 
     # Most of a large graph's names have a word that the corpus lacks, and need no index.
     words = {word for passage in passages("vocabulary") for word in passage.words}
     vocabulary = {piece for word in words for piece in f"{word.key} {word.singular}".split()}
     possible = (
         (entity, names)
-        for entity, names in enumerate(graph.names)
+        for entity, names in enumerate(counted(graph.names, "names", len(graph.ids), "entities"))
         if any(
             vocabulary.issuperset(fold(name.partition("(")[0]).split()[:2])
             for name in names.split("\t")

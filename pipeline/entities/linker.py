@@ -14,7 +14,7 @@ from standfirst.pipeline.entities.words import Passage, Reader
 _COHERENCE = 5.0  # its weight, against evidence and prior
 _PROMINENT = 0.5  # a prior: nearly three times the edges of the median entity
 _MOST_CANDIDATES = 30
-_MOST_NAMES = 300  # that are weighed against each other; the cost is their square
+_MOST_NAMES = 200  # that are weighed against each other; the cost is their square
 
 
 class Linker:

@@ -11,6 +11,7 @@ import numpy as np
 from standfirst.data.errors import StandfirstError, one_line
 
 _PIECE = re.compile(r"[^\W_]+|[,&]")
+_NO_WORD = re.compile(r"(?<!\S)\S{100,}")  # spaCy would take time in the square of its length.
 _JOINERS = frozenset("-‐‑./'’")  # They may stand inside a name, and say nothing about it.
 _NOT_NAMES = {"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL"}
 
@@ -108,6 +109,7 @@ class Reader:
         self._words: dict[int, Word] = {}
 
     def read(self, text: str, sentences: list[list[int]]) -> Passage:
+        text = _NO_WORD.sub(lambda run: " " * len(run[0]), text)
         doc = self.nlp(text) if self.ner else self.nlp.tokenizer(text)
         table = doc.to_array(["ORTH", "IDX", "IS_SPACE"])
         table = table[table[:, 2] == 0]

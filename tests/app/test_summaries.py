@@ -117,3 +117,23 @@ def test_markup_stays_text_in_the_report_and_control_codes_in_the_terminal(cli, 
     page = Path("r.html").read_text()
     assert "<script" not in page and page.count("&lt;script&gt;") >= 4 and "http://" not in page
     assert "a.jpg" in outcome.out and "\x1b" not in outcome.out
+
+
+@pytest.mark.parametrize("precision", ["auto", "bf16"])
+def test_faster_precisions_score_images_as_fp32_does(checkpoint, msmo, precision):
+    def scores(precision):
+        summarizer = standfirst.Summarizer(checkpoint, settings={"decode.precision": precision})
+        results = summarizer.summarize(msmo / "test_data")
+        assert all(result.summary for result in results)
+        return {image.source.name: image.score for result in results for image in result.images}
+
+    assert scores(precision) == pytest.approx(scores("fp32"), abs=0.3)
+
+
+def test_an_article_is_summarised_alike_alone_and_among_others(checkpoint):
+    summarizer, texts = (
+        standfirst.Summarizer(checkpoint),
+        [article["text"] for article in ARTICLES[:5]],
+    )
+    together = [result.summary for result in summarizer.summarize(*texts)]
+    assert together == [summarizer.summarize(text)[0].summary for text in texts]

@@ -17,7 +17,7 @@ FORMS = {
     "triples": {"triples.tsv": TRIPLES, "labels.tsv": LABELS},
     "gzipped": {"kg.tsv.gz": TRIPLES, "kg.labels.tsv.gz": LABELS},
     "spreadsheet": {
-        "Edges.CSV": '\ufeffSubject;Object;Predicate\r\n"Q1";Q2;in\r\n;;\r\nQ3; Q2; in\r\n',
+        "Edges.CSV": '\ufeffMy graph;;\r\nSubject;Object;Predicate\r\n"Q1";Q2;in\r\n;;\r\nQ3; Q2; in\r\n',
         "Labels.csv": "\ufeffLabel,ID,Aliases\r\nParis,Q1,City of Light|Lutetia\r\n\r\nFrance,Q2,\r\nLyon,Q3,\r\n",
     },
     "openke": {

@@ -45,3 +45,13 @@ def test_settings_are_remembered_until_a_recipe_is_named(tmp_path):
     Work.open(tmp_path, recipe="small", assignments=["train.epochs=9"]).remember_inputs()
     assert Work.open(tmp_path).recipe() == load_recipe("small").changed("train.epochs=9")
     assert Work.open(tmp_path, recipe="small").recipe() == load_recipe("small")
+
+
+def test_a_models_relative_path_holds_from_any_directory(tmp_path, monkeypatch):
+    (tmp_path / "bart").mkdir()
+    (tmp_path / "r.toml").write_text('model.text = "bart"')
+    assert load_recipe(str(tmp_path / "r.toml")).model.text == str(tmp_path / "bart")
+    monkeypatch.chdir(tmp_path)
+    Work.open(tmp_path, assignments=["model.text=bart"]).remember_inputs()
+    monkeypatch.chdir("/")
+    assert Work.open(tmp_path).recipe().model.text == str(tmp_path / "bart")

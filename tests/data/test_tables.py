@@ -55,6 +55,9 @@ SAVED = {
     "commas.csv": as_csv(images=", ".join),
     "windows.jsonl": "\ufeff"
     + "\r\n\r\n".join(json.dumps(row, ensure_ascii=False) for row in ROWS),
+    "list.json": json.dumps(ROWS, indent=2),
+    "lines.json": "\n".join(map(json.dumps, ROWS)),
+    "decomposed.csv": as_csv().replace("é", "e\u0301"),
     "shouted.jsonl": "\n".join(json.dumps({k.upper(): v for k, v in row.items()}) for row in ROWS),
 }
 
@@ -178,3 +181,10 @@ def test_whatever_a_csv_writer_writes_is_read_back(rows, separator, ending):
             )
         drafts = [entry.read() for entry in scan(f"{folder}/c.csv", Columns())]
     assert [(draft.title, draft.text) for draft in drafts] == rows
+
+
+def test_identical_rows_are_kept_and_reported(cli):
+    outcome = cli(
+        "export", "ingest", "--corpus", write_jsonl("c.jsonl", [{"id": "x", "text": "A."}] * 2)
+    )
+    assert len(outcome.lines) == 2 and "duplicate ids" in outcome.err

@@ -59,7 +59,7 @@ def test_the_q_former_and_clip_outputs_are_transformers_own(cli, models):
         np.testing.assert_allclose(teacher[name], logits, atol=0.05)
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.05), ("auto", 1.5)])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.05), ("auto", 1.5), ("bf16", 1.5)])
 def test_real_siglip_gives_transformers_logits_and_sees_what_is_there(cli, precision, tolerance):
     paths = [str(SAMPLE / f"images/{name}.jpg") for name in ("cat", "rocket", "coffee")]
     vision, teacher = features(cli, paths, f"vision.precision={precision}")

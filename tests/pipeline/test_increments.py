@@ -132,3 +132,14 @@ def test_datasets_opens_every_stage(run, cli, tmp_path):
             "arrow", data_files=files, split="train", cache_dir=tmp_path / "hf"
         )
         assert len(rows) == status[stage]["done"] and len(rows[0]["key"]) == 32
+
+
+def test_every_stage_runs_on_a_folder_of_images_and_on_one_short_text(cli, tiny):
+    Path("photos").mkdir()
+    Path("photos/a.jpg").write_bytes(photo(0))
+    Path("a.txt").write_text("Hi")
+    for corpus, images in ("photos", 1), ("a.txt", 0):
+        counts = cli(
+            "run", "entities", "features", "--corpus", corpus, "--recipe", tiny, "--json"
+        ).json
+        assert (counts["vision"]["computed"], counts["link"]["computed"]) == (images, 1)
