@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from standfirst.data.recipe import Recipe
@@ -12,7 +13,14 @@ from standfirst.model.metrics import Scores, column, image_precision, interval, 
 from standfirst.model.picker import best_image, combined, signals_of
 from standfirst.model.rouge import ROUGES, rouge
 
-METRICS = (*ROUGES, "ip", "ip_first3", "ip_scorer")
+METRICS = {
+    "rouge1": "R-1",
+    "rouge2": "R-2",
+    "rougeLsum": "R-Lsum",
+    "ip": "IP",
+    "ip_first3": "IP, first 3",
+    "ip_scorer": "IP, scorers alone",
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,16 @@ def scored_predictions(
         row["scores"] |= scores
     for row in [] if has_scorer else rows:
         row["scores"].pop("ip_scorer", None)
+    return rows
+
+
+def averaged(runs: list[list[dict[str, Any]]]) -> list[dict[str, Any]]:
+    """The first run's predictions, each with its article's mean scores over all the runs."""
+    rows = []
+    for article in zip(*runs, strict=True):
+        scores = [row["scores"] for row in article]
+        shared = [name for name in scores[0] if all(name in own for own in scores)]
+        rows.append(article[0] | {"scores": {n: fmean(own[n] for own in scores) for n in shared}})
     return rows
 
 

@@ -31,7 +31,6 @@ NEEDS = {
     "teacher": ["vision"],
 }
 GROUPS = {"entities": ["graph", "link"], "features": ["vision", "teacher"]}
-_ALWAYS_ALLOWED_FAILURES = 10
 
 
 def with_needs(names: Iterable[str]) -> list[str]:
@@ -180,7 +179,7 @@ class Plan:
             _report_oddities(self.corpus)
         if name == "link" and wanted and self.references:
             report_coverage(self.stores[name].rows(), survey.wanted)
-        if failed > max(_ALWAYS_ALLOWED_FAILURES, self.options.max_failed * wanted):
+        if self.options.too_many(failed, wanted):
             raise StandfirstError(
                 f"{failed:,} of {wanted:,} rows of {name} failed: see `standfirst failed`, then "
                 "mend them, or go on without them with --max-failed 1"

@@ -29,7 +29,12 @@ class RunOptions:
     workers: int | None = None
     part: tuple[int, int] = (0, 1)  # this process takes part i of n, counted from 0
     retry: bool = False
-    max_failed: float = 0.05  # the share of a stage's rows; ten may always fail
+    max_failed: float = 0.05  # the share of a stage's rows
+
+    def too_many(self, failed: int, rows: int) -> bool:
+        """A handful of failures is no sign of a fault, unless it is most of a small corpus."""
+        handful = min(10, max(3, rows // 2))
+        return failed > max(handful, self.max_failed * rows)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from standfirst.commands.eval import HEADINGS
 from standfirst.data.errors import StandfirstError
 from standfirst.display import print_json, print_text, table, with_interval
 from standfirst.model.evaluation import METRICS
@@ -19,7 +18,7 @@ def main(args: Namespace) -> None:
         return
     rows = (
         [
-            HEADINGS[name],
+            METRICS[name],
             with_interval(test["difference"], test["interval"]),
             f"{test['p']:.4f}",
             test["articles"],

@@ -3,26 +3,19 @@
 import json
 import logging
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from standfirst.data.durable import locked, write_json, write_text
+from standfirst.data.durable import write_json, write_text
 from standfirst.data.errors import StandfirstError
 from standfirst.data.keys import digest
 from standfirst.data.recipe import Recipe
-from standfirst.data.shards import Corpus, Sample, Shards
-from standfirst.data.store import Store
-from standfirst.data.weights import model_folder, model_identity
 from standfirst.display import print_json, print_text, table, with_interval
-from standfirst.inference import adopt, generate, recipe_for
+from standfirst.inference import adopt, recipe_for
 from standfirst.model.checkpoint import Checkpoint
 from standfirst.model.evaluation import (
     METRICS,
-    Generated,
+    averaged,
     baselines,
     intervals,
     means,
@@ -32,15 +25,10 @@ from standfirst.model.rouge import SCORER_NAMES, rouge
 from standfirst.model.training.run_folder import RunFolder
 from standfirst.pipeline.graph import kg_identity
 from standfirst.pipeline.plan import Plan
+from standfirst.predictions import predictions
 from standfirst.project import Project
 
 log = logging.getLogger(__name__)
-HEADINGS = dict(
-    zip(METRICS, ["R-1", "R-2", "R-Lsum", "IP", "IP, first 3", "IP, scorers alone"], strict=True)
-)
-_PREDICTION = pa.schema(
-    {"key": pa.string(), "summary": pa.string(), "scores": pa.list_(pa.float32())}
-)
 
 
 def main(args: Namespace) -> None:
@@ -62,40 +50,25 @@ def main(args: Namespace) -> None:
 
 def evaluate(project: Project, checkpoints: list[Checkpoint]) -> dict[str, Any]:
     """The mean score of the checkpoints, all of one run; with none, the pretrained models'."""
-    best = checkpoints[0] if checkpoints else None
-    recipe = recipe_for(best, project.work.recipe(best.card.recipe if best else None))
-    rouge([("a check", "that the scorer works, before the long part")], recipe.eval.rouge)
+    work, best = project.work, checkpoints[0] if checkpoints else None
+    recipe = recipe_for(best, work.recipe(best.card.recipe if best else None))
+    rouge([("word", "word")], recipe.eval.rouge)  # A missing scorer fails now, not hours from now.
     plan = _prepared_plan(project, recipe, best)
     shards = plan.shards()
-    corpus = shards.corpus.split(recipe.eval.split)
     if not best:
         log.info(f"nothing is trained here, so this scores {recipe.model.text} and the teacher")
     models: list[Checkpoint | None] = [*checkpoints] or [None]
-    runs = [
-        scored_predictions(
-            _predict(_prediction_store(project, plan, model), shards, corpus, recipe, model), recipe
-        )
-        for model in models
-    ]
-    scores = [
-        {
-            name: float(np.mean([row["scores"][name] for row in rows]))
-            for name in rows[0]["scores"]
-            if all(name in row["scores"] for row in rows)
-        }
-        for rows in zip(*runs, strict=True)
-    ]
-    folder = project.work.folder / "evaluations" / digest(runs, recipe.eval.rouge)[:12]
-    lines = (
-        json.dumps(row | {"scores": own}) + "\n" for row, own in zip(runs[0], scores, strict=True)
-    )
-    write_text(folder / "predictions.jsonl", "".join(lines))
+    runs = [scored_predictions(predictions(work.folder, plan, model), recipe) for model in models]
+    rows = averaged(runs)
+    scores = [row["scores"] for row in rows]
+    folder = work.folder / "evaluations" / digest(rows, recipe.eval.rouge)[:12]
+    write_text(folder / "predictions.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
     report = {
         **means(scores),
         "intervals": intervals(scores),
-        "baselines": baselines(shards.samples(corpus), recipe.eval.rouge),
+        "baselines": baselines(shards.samples(shards.corpus), recipe.eval.rouge),
         "split": recipe.eval.split,
-        "articles": len(corpus),
+        "articles": len(rows),
         "with_gold_images": sum("ip" in row for row in scores),
         "rouge_scorer": SCORER_NAMES[recipe.eval.rouge],
         "checkpoints": [str(checkpoint.folder) for checkpoint in checkpoints],
@@ -120,7 +93,7 @@ def describe(report: dict[str, Any]) -> str:
     if (count := len(report["checkpoints"])) > 1:
         method += f"; the mean of {count} checkpoints"
     return (
-        f"{table(['', *(HEADINGS[name] for name in shown)], [ours, *others])}\n"
+        f"{table(['', *(METRICS[name] for name in shown)], [ours, *others])}\n"
         f"{method.format(**report)}; 95% intervals\npredictions: {report['predictions']}"
     )
 
@@ -147,45 +120,3 @@ def _prepared_plan(project: Project, recipe: Recipe, checkpoint: Checkpoint | No
             )
     plan.run("features", *["link"] * guided)
     return plan
-
-
-def _prediction_store(project: Project, plan: Plan, checkpoint: Checkpoint | None) -> Store:
-    """Predictions are rows like any stage's, so a long evaluation resumes and none is repeated."""
-    recipe = plan.recipe
-    model = (
-        checkpoint.card.id
-        if checkpoint
-        else model_identity(model_folder(recipe.model.text, "model.text"))
-    )
-    settings = {
-        "version": 1,
-        "model": model,
-        "input": recipe.model.model_dump(exclude={"text"}),
-        "decode": recipe.decode.model_dump(exclude={"batch_size"}),
-        "stages": {
-            name: plan.stores[name].settings for name in ("vision", "link") if name in plan.stores
-        },
-    }
-    return Store(project.work.folder, "predictions", settings)
-
-
-def _predict(
-    store: Store, shards: Shards, corpus: Corpus, recipe: Recipe, checkpoint: Checkpoint | None
-) -> Iterator[tuple[Sample, Generated]]:
-    with locked(store.folder / ".run", "waiting for another evaluation"):
-        rows = store.rows()
-        todo = {_key(sample): at for at, sample in enumerate(shards.samples(corpus))}
-        if missing := [at for key, at in todo.items() if key not in rows]:
-            from standfirst.model.generator import Generator
-
-            for window in generate(Generator(recipe, checkpoint), shards, corpus.take(missing)):
-                made = [{"key": _key(sample), **vars(generated)} for sample, generated in window]
-                store.commit(pa.RecordBatch.from_pylist(made, _PREDICTION))
-    rows = store.rows()
-    for sample in shards.samples(corpus):
-        (row,) = rows.slice(rows.position(_key(sample))).to_pylist()
-        yield sample, Generated(row["summary"], row["scores"])
-
-
-def _key(sample: Sample) -> str:
-    return digest(sample.article.text_key, [sample.article.image_keys[at] for at in sample.images])

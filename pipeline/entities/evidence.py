@@ -23,6 +23,7 @@ _WORK = re.compile(
     r"(?! (act|direct|produc|editor|composer|studio|company|genre|developer|publisher|award"
     r"|festival|and|host|critic|industry|distribut))"
 )
+_COUNTRY = re.compile(r"(\w+ )?(country|republic|sovereign state)( in | of |$)")
 _NATIONALITY = re.compile(r"(an|sh|ch|ese|i)$")
 _TITLES = frozenset(
     "mr mrs ms dr sir president chairman chairwoman chief ceo secretary minister prime senator sen "
@@ -41,7 +42,13 @@ class Kinds:
 
     def __init__(self, labels: list[str], descriptions: list[str]) -> None:
         # Films, bands and their like borrow their names, so a name alone is weak evidence of one.
-        self.works = [bool(_WORK.search(description)) for description in descriptions]
+        kinds = (
+            f"{label.partition(' (')[2]} {text}"
+            for label, text in zip(labels, descriptions, strict=True)
+        )
+        self.works = [bool(_WORK.search(kind)) for kind in kinds]
+        # A country outranks the common word, as "china" does in lower-cased news.
+        self.countries = [bool(_COUNTRY.match(description)) for description in descriptions]
         # Descriptions open with nationalities, and in an article too those are adjectives, which
         # name neither a language nor anyone called so.
         openers = Counter(text.partition(" ")[0] for text in descriptions if text[:1].isupper())
@@ -72,7 +79,7 @@ def weigh_match(
 ) -> dict[int, float]:
     """Evidence by entity, for those that the words can mean at all."""
     words = passage.words[match.start : match.end]
-    if match.key in _NEVER_NAMES and words[0].capital:
+    if match.key in _NEVER_NAMES and (words[0].capital or not passage.cased):
         return {}
     content = [word for word in words if word.key and word.key not in stop_words()]
     concepts = [c for c in match.candidates if c.case == Case.CONCEPT and content]
@@ -85,11 +92,7 @@ def weigh_match(
     last = (content or words)[-1]
     if passage.cased and not last.capital and not last.key.isdecimal():
         return evidence
-    if (
-        match.key in kinds.adjectives
-        or match.key in _NEVER_NAMES
-        or inside_longer_name(passage, match.start, match.end)
-    ):
+    if match.key in kinds.adjectives or inside_longer_name(passage, match.start, match.end):
         return evidence
     recognised = any(first < match.end and match.start < end for first, end in passage.names or [])
     inner = (
@@ -104,7 +107,7 @@ def weigh_match(
         if candidate.case == Case.ACRONYM:
             value = _as_acronym(writing)
         else:
-            value = _as_name(writing, candidate, kinds.works[candidate.entity])
+            value = _as_name(writing, candidate, kinds)
         if value is not None:
             evidence.setdefault(candidate.entity, value)
     return evidence
@@ -114,10 +117,13 @@ def _as_acronym(writing: _Writing) -> float | None:
     shouted = all(word.upper for word in writing.words if word.key)
     if (shouted and writing.cased) or writing.words[0].text.count(".") > 1:
         return 1.0
-    return None if writing.cased or writing.common else 0.5 if len(writing.words[0].key) > 2 else -1
+    if writing.cased or writing.common:
+        return None
+    return 0.5 if len(writing.words[0].key) > 2 else -1.0
 
 
-def _as_name(writing: _Writing, candidate: Candidate, work: bool) -> float | None:
+def _as_name(writing: _Writing, candidate: Candidate, kinds: Kinds) -> float | None:
+    work = kinds.works[candidate.entity]
     evidence, single = EVIDENCE[candidate.form], len(writing.content) == 1
     part = candidate.form >= Form.LAST_NAME
     untitled = writing.cased and not writing.words[0].capital  # "in America" is not the film.
@@ -133,7 +139,7 @@ def _as_name(writing: _Writing, candidate: Candidate, work: bool) -> float | Non
         return evidence - (3 if borrowed else work)
     if work or part or writing.also_lower:
         return None
-    return evidence - (3 if single else 1)
+    return evidence - (3 if single and not kinds.countries[candidate.entity] else 1)
 
 
 def continues_name(passage: Passage, at: int, beside: int) -> bool:

@@ -135,8 +135,10 @@ def test_a_bad_line_costs_only_itself(cli, ingest):
         '{"text": "x", "split": "later"}',
         json.dumps({"text": "x" * 1_000_001}),
     ]
-    Path("c.jsonl").write_text("\n".join(lines))
-    assert [row["text"] for row in ingest("c.jsonl")] == ["Good ?."]
+    Path("c.jsonl").write_text(
+        "\n".join([*lines, '{"text": "A."}', '{"text": "B."}', '{"text": "C."}'])
+    )
+    assert [row["text"] for row in ingest("c.jsonl")] == ["Good ?.", "A.", "B.", "C."]
     reasons = {row["name"][-6:]: row["reason"] for row in cli("failed", "--json").lines}
     assert sorted(reasons) == ["line 2", "line 3", "line 4", "line 5"]
     assert "later" in reasons["line 4"] and "limit" in reasons["line 5"]
