@@ -7,8 +7,7 @@ INSTALLED := .venv/.installed
 STAGES := ingest graph link vision teacher entities features
 
 quote = '$(subst ','\'',$1)'
-# Only what is given to make counts: names such as WORK and SET are common in environments.
-given = $(if $(filter command,$(origin $1)),$(value $1))
+given = $(value $1)
 option = $(if $(call given,$2),--$1 $(call quote,$(call given,$2)))
 OPTIONS = $(strip $(foreach setting,$(call given,SET),--set $(call quote,$(setting)))) \
 	$(call option,corpus,CORPUS) $(call option,work,WORK) $(call option,recipe,RECIPE) \

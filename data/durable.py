@@ -27,7 +27,8 @@ def atomic(target: Path) -> Iterator[Path]:
         temporary.replace(target)
         _sync(target.parent)
     except OSError as error:
-        error.filename = str(target)
+        if not error.filename or str(temporary) in str(error.filename):
+            error.filename = str(target)
         raise
     finally:
         _delete(temporary)

@@ -3,12 +3,16 @@
 import json
 import logging
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
+from standfirst.data.durable import write_text
 from standfirst.data.errors import StandfirstError, one_line
-from standfirst.data.keys import digest, digest_file
+from standfirst.data.keys import digest, digest_file, stamp
 
 log = logging.getLogger(__name__)
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The hub's client reads it when it is imported.
@@ -28,32 +32,49 @@ def model_folder(name: str, setting: str, download: bool = True) -> Path:
         if not _is_whole(local):
             raise ModelUnavailable(f"{setting}: {name} lacks config.json or the model's weights")
         return local.resolve()
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
+    cached = None
     try:
         config = try_to_load_from_cache(name, "config.json")
         if isinstance(config, str) and _is_whole(Path(config).parent):
-            return Path(config).parent
+            cached = Path(config).parent
+        # Another program may have cached the weights without the tokenizer, so we look once.
+        if cached and (_checked(cached).exists() or not download):
+            return cached
         if not download:
             raise FileNotFoundError("it is not downloaded yet")
-        log.info(f"downloading {name}")
-        # The weights come last, so that a folder which has them has everything.
-        for patterns in [_SUPPORT_FILES, *([pattern] for pattern in _WEIGHT_FILES)]:
-            folder = Path(snapshot_download(name, allow_patterns=patterns))
-            if _is_whole(folder):
-                return folder
-        raise FileNotFoundError("it has no PyTorch weights")
+        return _download(name)
     except Exception as error:  # The client raises its own, its HTTP library's and the system's.
+        if cached:
+            return cached
         raise ModelUnavailable(
             f"cannot get the model {name} ({one_line(error)[:120]}): check the name, or copy "
             f"the model to this machine and pass --set {setting}=FOLDER"
         ) from None
 
 
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    log.info(f"fetching {name}")
+    for weights in _WEIGHT_FILES:
+        folder = Path(snapshot_download(name, allow_patterns=[weights, *_SUPPORT_FILES]))
+        if _is_whole(folder):
+            with suppress(OSError):
+                write_text(_checked(folder), name)
+            return folder
+    raise FileNotFoundError("it has no PyTorch weights")
+
+
+def _checked(snapshot: Path) -> Path:
+    return user_cache_path("standfirst") / "models" / digest(snapshot, stamp(snapshot))
+
+
 def model_identity(folder: Path) -> str:
-    """A hash of the weights and of what prepares their input, wherever the folder lies."""
-    support = [path for pattern in _SUPPORT_FILES for path in sorted(folder.glob(pattern))]
-    return digest([digest_file(path) for path in _weight_files(folder) + support])[:16]
+    """A hash of the weights and their configuration, wherever the folder lies."""
+    configs = [folder / name for name in ("config.json", "preprocessor_config.json")]
+    return digest([digest_file(p) for p in _weight_files(folder) + configs if p.exists()])[:16]
 
 
 def model_type(folder: Path) -> str:
@@ -85,6 +106,15 @@ def load_pretrained(class_name: str, folder: Path) -> Any:
             f"{folder} lacks {len(missing)} weights of {class_name}, such as {missing[0]}"
         )
     return model.eval()
+
+
+def load_tokenizer(folder: Path) -> Any:
+    """Without its files, transformers would make a tokenizer that knows no word."""
+    if not any(
+        (folder / name).exists() for name in ("tokenizer.json", "vocab.json", "spiece.model")
+    ):
+        raise ModelUnavailable(f"{folder} lacks the model's tokenizer files")
+    return transformers().AutoTokenizer.from_pretrained(folder)
 
 
 def _weight_files(folder: Path) -> list[Path]:

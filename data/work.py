@@ -36,7 +36,8 @@ class Work:
         assignments: Sequence[str] = (),
     ) -> "Work":
         """What the folder remembers, changed by what is given. Nothing is written yet."""
-        work = cls(folder.resolve(), **_read(folder))
+        folder = folder.expanduser().resolve()
+        work = cls(folder, **_read(folder))
         if corpus:
             work.corpus = _absolute(corpus)
         if kg:

@@ -36,7 +36,7 @@ class Checkpoint:
 
     @classmethod
     def open(cls, folder: Path | str) -> "Checkpoint":
-        path = Path(folder, CARD)
+        path = Path(folder, CARD).expanduser()
         if not path.is_file():
             problem = f"has no {CARD}" if path.parent.exists() else "does not exist"
             raise StandfirstError(f"the checkpoint {folder} {problem}")

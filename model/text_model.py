@@ -10,7 +10,12 @@ from safetensors.torch import load_file, save_file
 
 from standfirst.data.errors import StandfirstError, one_line
 from standfirst.data.recipe import ModelSettings, Recipe
-from standfirst.data.weights import load_pretrained, model_folder, model_type, transformers
+from standfirst.data.weights import (
+    load_pretrained,
+    load_tokenizer,
+    model_folder,
+    model_type,
+)
 from standfirst.model.bart import Bart
 from standfirst.model.checkpoint import GUIDANCE, TEXT, Checkpoint
 from standfirst.model.egms import EGMS, Guidance
@@ -49,7 +54,7 @@ class TextModel:
         if (kind := model_type(folder)) != "bart":
             raise StandfirstError(f"model.text must be a BART model, but {folder} is {kind}")
         bart = Bart(load_pretrained("BartForConditionalGeneration", folder))
-        tokenizer = transformers().AutoTokenizer.from_pretrained(folder)
+        tokenizer = load_tokenizer(folder)
         return cls(EGMS(bart, None, recipe.vision.max_images), tokenizer)
 
     def add_guidance(

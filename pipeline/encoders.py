@@ -9,7 +9,7 @@ from PIL.Image import Image
 from torch import Tensor
 
 from standfirst.data.precision import autocast, best_device, choose_precision, freeze_linears
-from standfirst.data.weights import load_pretrained, model_type, transformers
+from standfirst.data.weights import load_pretrained, load_tokenizer, model_type, transformers
 
 _CLASSES = {
     "siglip": "SiglipModel",
@@ -68,7 +68,7 @@ class ImageTower(_Tower):
 class TextTower(_Tower):
     def __init__(self, folder: Path, precision: str) -> None:
         super().__init__(folder, precision, unused="vision_model")
-        self.tokenizer = transformers().AutoTokenizer.from_pretrained(folder)
+        self.tokenizer = load_tokenizer(folder)
         self.logit_scale = float(self.model.logit_scale.detach().exp())
 
     @torch.inference_mode()

@@ -57,7 +57,7 @@ def _row(draft: Draft) -> dict[str, Any]:
     def clean(text: str) -> str:
         text = unicodedata.normalize("NFC", _encodable(text))
         text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip()
-        if is_markdown(text):
+        if not tokenized and is_markdown(text):
             return plain_text(text)
         return detokenize(text) if tokenized and text else text
 

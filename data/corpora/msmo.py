@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from standfirst.data.corpora.entry import IMAGE_SUFFIXES, Draft, Entry, ImageRef, read_text
@@ -26,7 +27,7 @@ def find_parts(root: Path, depth: int = _WRAPPERS) -> list[Path]:
     if (articles := _child(root, "article")) and articles.is_dir():
         with os.scandir(articles) as files:
             texts = (Path(f.path) for f in files if _is_article(f.name))
-            if any(_looks_marked(path) for path, _ in zip(texts, range(10), strict=False)):
+            if _PART.fullmatch(root.name) or any(map(_looks_marked, islice(texts, 10))):
                 return [root]
     if not depth:
         return []

@@ -5,7 +5,13 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from standfirst.data.precision import Int8Linear, has_int8
-from standfirst.data.weights import ModelUnavailable, load_pretrained, model_folder, model_identity
+from standfirst.data.weights import (
+    ModelUnavailable,
+    load_pretrained,
+    load_tokenizer,
+    model_folder,
+    model_identity,
+)
 
 
 def test_a_models_identity_is_its_content_and_not_its_place(models, tmp_path):
@@ -41,3 +47,8 @@ def test_int8_is_close_to_fp32_and_independent_of_the_batch():
     fast = Int8Linear(linear)
     assert ((fast(x) - linear(x)).norm(dim=1) / linear(x).norm(dim=1)).max() < 0.03
     assert torch.equal(fast(x)[:1], fast(x[:1]))
+
+
+def test_a_folder_without_its_tokenizer_is_an_error(models):
+    with pytest.raises(ModelUnavailable, match="tokenizer"):
+        load_tokenizer(models / "blip2")
