@@ -35,10 +35,10 @@ def generate(
     generator: "Generator", shards: Shards, corpus: Corpus
 ) -> Iterator[list[tuple[Sample, Generated]]]:
     """The corpus's results in order, a window at a time."""
-    with progress("summarize", len(corpus), "articles") as bar:
+    with progress("summarize", len(corpus), "articles", delay=0) as bar:
         for samples in batched(shards.samples(corpus), _WINDOW):
-            results = {}
-            for at, generated in generator(samples):
-                results[at] = generated
-                bar.update()
+            results: dict[int, Generated] = {}
+            for batch in generator(samples):
+                results |= batch
+                bar.update(len(batch))
             yield [(sample, results[at]) for at, sample in enumerate(samples)]

@@ -38,7 +38,11 @@ def main(folder: str):
         "shuffled_across_articles": lambda own: rng.sample(pool, len(own)),
     }.items():
         shown = [replace(sample, visual_tokens=tokens(sample.visual_tokens)) for sample in samples]
-        picks = ((samples[at], np.argmax(result.scores)) for at, result in generator(shown))
+        picks = (
+            (samples[at], np.argmax(result.scores))
+            for batch in generator(shown)
+            for at, result in batch.items()
+        )
         hits = np.array(
             [100.0 * (s.article.images[s.images[i]] in s.article.gold_images) for s, i in picks]
         )

@@ -10,18 +10,20 @@ from tqdm import tqdm
 T = TypeVar("T")
 
 
-def progress(name: str, total: int | None, unit: str, initial: int = 0) -> "tqdm[Any]":
-    """A bar that shows only for work that takes a while, and updates rarely in a log file."""
+def progress(
+    name: str, total: int | None, unit: str, initial: int = 0, delay: float = 1
+) -> "tqdm[Any]":
+    """A bar that shows after `delay` seconds, and updates rarely in a log file."""
     interactive = sys.stderr.isatty()
     return tqdm(
         desc=name,
         total=total,
         initial=initial,
         unit=f" {unit}",
-        delay=1,
+        delay=delay,
         mininterval=0.2 if interactive else 10,
-        maxinterval=60,
-        smoothing=0.05,
+        miniters=1,
+        smoothing=0,
         dynamic_ncols=interactive,
         disable=not logging.getLogger("standfirst").isEnabledFor(logging.INFO),
     )

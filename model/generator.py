@@ -31,13 +31,13 @@ class Generator:
         self.egms = model.egms.to(self.device).eval()
         freeze_linears(self.egms.bart, self.precision)
 
-    def __call__(self, samples: Sequence[Sample]) -> Iterator[tuple[int, Generated]]:
-        """Each sample's index and result, in batches of similar length, the longest first."""
+    def __call__(self, samples: Sequence[Sample]) -> Iterator[dict[int, Generated]]:
+        """Results by the sample's index, in batches of similar length, the longest first."""
         examples = self.examples(samples)
         order = sorted(range(len(samples)), key=lambda at: -examples[at].size)
         for start in range(0, len(order), self.settings.batch_size):
             batch = order[start : start + self.settings.batch_size]
-            yield from zip(batch, self._generate([examples[at] for at in batch]), strict=True)
+            yield dict(zip(batch, self._generate([examples[at] for at in batch]), strict=True))
 
     @torch.inference_mode()
     def _generate(self, examples: list[Example]) -> list[Generated]:
