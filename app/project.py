@@ -51,17 +51,16 @@ class Project:
         return Plan(recipe, work.stages, entries, work.kg, work.graph_key, options=self.options)
 
     def run(self, plan: Plan, *stages: str) -> dict[str, dict[str, int]]:
-        """What the command was given is remembered once its corpus has proved readable."""
+        """Remember what the command was given, and run these stages."""
         plan.check(*stages)
-        counts = plan.run("ingest")
         self.work.remember_inputs()
         if not (user := self.work.stages / USERS / digest(self.work.folder)).exists():
             write_text(user, str(self.work.folder))
-        counts = plan.run(*stages) | counts
+        counts = plan.run(*stages)
         if "graph" in plan.surveys:
             self.work.graph_key = plan.graph_key
             self.work.remember("graph_key")
-        return {name: counts[name] for name in NEEDS if name in counts}
+        return counts
 
 
 def last_graph(work: Work) -> Path | None:
