@@ -10,7 +10,7 @@ from measure import standfirst
 from standfirst.data.graphs import read_graph
 from standfirst.data.recipe import GraphSettings
 
-RACE_MRR, RACE_SECONDS = 0.20, 180
+RACE_MRR, RACE_SECONDS = 0.20, 90
 
 
 def transe(data: Path, scratch: Path):

@@ -43,7 +43,7 @@ def ingest(data: Path, scratch: Path):
         images = write_release(corpus, data, articles)
         command = "run", "ingest", "--corpus", corpus, "--work", scratch / f"work{articles}"
         first = standfirst(*command)
-        find = "find", corpus, "-size", "+1T"  # It has to stat each file, and prints none.
+        find = "find", corpus, "-size", "+999G"  # It has to stat each file, and prints none.
         rounds = [(standfirst(*command).seconds, measure(*find).seconds) for _ in range(3)]
         rerun, stat = map(median, zip(*rounds, strict=True))
         figures[articles] = {
@@ -56,7 +56,7 @@ def ingest(data: Path, scratch: Path):
 
 
 def training_memory(data: Path, scratch: Path):
-    """One epoch of a tiny model, so that the corpus's share of memory is plain to see."""
+    """A tiny model, so that the corpus's share shows, for as many steps on each corpus."""
     from builders import save_bart, save_clip
 
     save_bart(scratch / "bart")
@@ -64,7 +64,6 @@ def training_memory(data: Path, scratch: Path):
     settings = (
         f"model.text={scratch / 'bart'}",
         f"vision.model={scratch / 'clip'}",
-        "train.epochs=1",
         "train.batch_size=32",
     )
     figures = {}
@@ -76,5 +75,7 @@ def training_memory(data: Path, scratch: Path):
             *(f"--set={setting}" for setting in settings),
         ]
         standfirst("run", "entities", "features", "--corpus", scratch / str(articles), *options)
-        figures[articles] = standfirst("train", *options).figures()
+        figures[articles] = standfirst(
+            "train", *options, f"--set=train.epochs={20_000 // articles}"
+        ).figures()
     return figures

@@ -26,7 +26,7 @@ class Card(BaseModel):
     recipe: Recipe
     tuned: bool  # False for the untouched starting model
     encoder: dict[str, Any] = {}  # what made the visual tokens
-    summary_lengths: tuple[int, int] | None = None  # the shortest and longest to generate
+    summary_lengths: tuple[int, int] | None = None  # of short and long training summaries
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ class Generator:
         self.examples = model.example_maker(trained.model)
         self.scores_images = trained.train.alpha > 0
         self.settings: DecodeSettings = recipe.decode
-        self.lengths = (checkpoint and checkpoint.card.summary_lengths) or _NEWS_LENGTHS
+        shortest, longest = (checkpoint and checkpoint.card.summary_lengths) or _NEWS_LENGTHS
+        self.lengths = shortest, max(longest, _NEWS_LENGTHS[1])  # A tight limit cuts sentences.
         self.device = best_device()
         self.precision = choose_precision(recipe.decode.precision, self.device, "int8", "bf16")
         self.egms = model.egms.to(self.device).eval()

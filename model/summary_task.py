@@ -56,7 +56,7 @@ class SummaryTask:
         )
         sample = [_with_best_image(example) for batch in batches for example in batch]
         shortest, longest = np.percentile([len(example.target) + 1 for example in sample], [10, 99])
-        self.summary_lengths = int(shortest), int(1.2 * longest) + 4
+        self.summary_lengths = int(shortest), int(1.2 * longest)
         if guidance and recipe.model.calibrate:
             calibrate(guidance, self.model.bart.pretrained.get_input_embeddings().weight, sample)
 

@@ -76,6 +76,8 @@ class Plan:
             if name not in self.surveys and (job := self.job(name)):
                 survey, counts[name] = run_job(job, self._options_for(name))
                 self.note(job, survey)
+                if name == "link" and counts[name]["computed"] and self.references:
+                    report_coverage(job.store.rows(), survey.wanted)
                 self._review(name, survey)
         return counts
 
@@ -177,8 +179,6 @@ class Plan:
                 )
                 raise StandfirstError(f"the input has no usable article{first}")
             _report_oddities(self.corpus)
-        if name == "link" and wanted and self.references:
-            report_coverage(self.stores[name].rows(), survey.wanted)
         if self.options.too_many(failed, wanted):
             raise StandfirstError(
                 f"{failed:,} of {wanted:,} rows of {name} failed: see `standfirst failed`, then "

@@ -7,6 +7,8 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tqdm import tqdm
+
 from standfirst.api import Summarizer, Summary
 from standfirst.data.recipe import parse_assignments
 from standfirst.display import print_json, print_text
@@ -21,8 +23,9 @@ def main(args: Namespace) -> None:
 def show(summaries: Iterable[Summary], as_json: bool, report: Path | None) -> None:
     def printed() -> Iterator[Summary]:
         for summary in summaries:
-            print_json(summary.as_json()) if as_json else print_text(_described(summary))
-            sys.stdout.flush()
+            with tqdm.external_write_mode():  # above the progress bar
+                print_json(summary.as_json()) if as_json else print_text(_described(summary))
+                sys.stdout.flush()
             yield summary
 
     if report:
