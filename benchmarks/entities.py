@@ -34,7 +34,12 @@ def race_to_mrr(data: Path, scratch: Path):
 
     factory = CoreTriplesFactory.create(training.train, len(graph.ids))
     model = TransE(triples_factory=factory, embedding_dim=200, random_seed=0)
-    loop, seconds, epochs, mrr = SLCWATrainingLoop(model, factory), 0.0, 0, 0.0
+    loop, seconds, epochs, mrr = (
+        SLCWATrainingLoop(model=model, triples_factory=factory),
+        0.0,
+        0,
+        0.0,
+    )
     while mrr < RACE_MRR and seconds < RACE_SECONDS:
         started, epochs = time.perf_counter(), epochs + 1
         loop.train(factory, num_epochs=epochs, continue_training=epochs > 1, use_tqdm=False)

@@ -1,0 +1,44 @@
+import re
+from pathlib import Path
+
+from builders import ARTICLES
+
+from standfirst.arguments import parser
+from standfirst.commands.demo import SAMPLE
+from standfirst.data.recipe import Recipe, load_recipe
+
+ROOT = Path(__file__).parents[2]
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+
+
+def block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", PAGES[ROOT / "docs" / page], re.DOTALL)[1]
+
+
+def test_every_setting_is_documented():
+    assert [
+        name for name in Recipe().settings() if f"`{name}`" not in PAGES[ROOT / "docs/recipes.md"]
+    ] == []
+
+
+def test_every_documented_command_and_link_exists():
+    for path, text in PAGES.items():
+        for command in re.findall(
+            r"(?:`|^|')standfirst ([a-z]+)\b(?: -|`| [A-Z\"]| link| run)", text, re.MULTILINE
+        ):
+            assert re.search(rf"^ +{command}\b", parser().format_help(), re.MULTILINE), command
+        for target in re.findall(r"\]\(([^)#]+)", text):
+            assert (path.parent / target).exists(), target
+
+
+def test_the_recipe_example_loads(tmp_path):
+    (tmp_path / "r.toml").write_text(block("recipes.md", "toml"))
+    assert load_recipe(str(tmp_path / "r.toml")).train.epochs == 2
+
+
+def test_the_python_example_runs(tiny, capsys):
+    code = block("python.md", "python").replace("Summarizer()", f"Summarizer(recipe='{tiny}')")
+    exec(
+        code, {"title": "Cats", "text": ARTICLES[3]["text"], "images": [SAMPLE / "images/cat.jpg"]}
+    )
+    assert capsys.readouterr().out.endswith("cat.jpg\n")
