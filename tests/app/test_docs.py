@@ -23,9 +23,8 @@ def test_every_setting_is_documented():
 
 def test_every_documented_command_and_link_exists():
     for path, text in PAGES.items():
-        for command in re.findall(
-            r"(?:`|^|')standfirst ([a-z]+)\b(?: -|`| [A-Z\"]| link| run)", text, re.MULTILINE
-        ):
+        code = " ".join(re.findall(r"```sh.*?```|`[^`\n]+`", text, re.DOTALL))
+        for command in re.findall(r"\bstandfirst ([a-z]+)", code):
             assert re.search(rf"^ +{command}\b", parser().format_help(), re.MULTILINE), command
         for target in re.findall(r"\]\(([^)#]+)", text):
             assert (path.parent / target).exists(), target
