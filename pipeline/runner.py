@@ -19,7 +19,7 @@ from standfirst.pipeline.stage import Result, Stage, batched
 
 log = logging.getLogger(__name__)
 SHARD_BYTES = 256 << 20
-SHARD_SECONDS = 30  # the most work that a kill can cost
+SHARD_SECONDS = 30  # bounds the finished work that a kill can cost
 _FAILURES_SHOWN = 5
 
 
