@@ -24,7 +24,14 @@ help:
 	@echo "make demo | test | lint | bench"
 	@sed -n 's/^# //;1,2p' Makefile
 
-install: $(INSTALLED)
+install: $(INSTALLED) .links
+
+# Editors and mypy cannot follow the package's folder mapping, so they read a tree of links.
+.links: app $(INSTALLED)
+	@rm -rf $@ && mkdir -p $@/standfirst
+	@for path in app/[a-z]* app/__*.py data model pipeline runtime; do \
+		ln -s ../../$$path $@/standfirst; done
+	@echo "$(CURDIR)/$@" > "$$($(BIN)/python -c 'import site; print(*site.getsitepackages()[:1])')/standfirst-links.pth"
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv >&2
@@ -52,13 +59,10 @@ reproduce: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(call given,ARGS)
 
-# mypy cannot follow the package's folder mapping, so it reads a tree of links.
-lint: $(INSTALLED)
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@rm -rf .typecheck && mkdir -p .typecheck/standfirst
-	@ln -s "$(CURDIR)"/app/* "$(CURDIR)"/data "$(CURDIR)"/model "$(CURDIR)"/pipeline .typecheck/standfirst
-	MYPYPATH=.typecheck $(BIN)/mypy -p standfirst
+	$(BIN)/mypy
 
 bench: $(INSTALLED)
 	STANDFIRST_TEST_DATA="$${STANDFIRST_TEST_DATA:-$(wildcard ../shared/data)}" \

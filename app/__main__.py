@@ -1,6 +1,6 @@
 import sys
 
-from standfirst.cli import main
+from standfirst.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from standfirst.captioning import caption_shards, captions, load_writer
+from standfirst.caption import caption_shards, captions, load_writer
 from standfirst.data.errors import StandfirstError
-from standfirst.data.work import Work
-from standfirst.inference import generate, summary_shards
+from standfirst.data.store.work_folder import WorkFolder
 from standfirst.inputs import ArticleInput, ImageInput, Location, article_source, image_source
 from standfirst.model.checkpoint import Checkpoint
 from standfirst.one_off import OneOff, open_work
-from standfirst.picking import stored_picker
+from standfirst.pick import stored_picker
 from standfirst.pipeline.plan import require_stage
 from standfirst.pipeline.stage import batched
-from standfirst.pipeline.vision import vision_inputs
-from standfirst.project import Project, last_checkpoints
+from standfirst.pipeline.stages.vision import vision_inputs
 from standfirst.results import Caption, Summary, summary_of
+from standfirst.summarize import generate, summary_shards
+from standfirst.workspace import Workspace, last_checkpoints
 
 if TYPE_CHECKING:
-    from standfirst.model.captions.writer import CaptionWriter
-    from standfirst.model.generator import Generator
+    from standfirst.model.egms.summarizer import EGMSSummarizer
+    from standfirst.model.m4c.captioner import M4CCaptioner
 
 __all__ = ["Caption", "Captioner", "StandfirstError", "Summarizer", "Summary", "open_stage"]
 _EVERY_IMAGE = 1_000_000
@@ -69,7 +69,7 @@ class Summarizer:
             picker = stored_picker(plan, self._picker_folder)
             if self._captioner:
                 plan.recipe = plan.recipe.model_copy(
-                    update={"regions": self._captioner.card.recipe.regions}
+                    update={"regions": self._captioner.info.recipe.regions}
                 )
             scenes = caption_shards(plan, self._captioner) if self._captioner else None
             for window in generate(self._generator, shards, shards.corpus):
@@ -84,13 +84,13 @@ class Summarizer:
                     yield summary_of(shards, sample, generated.summary, pick, self.recipe.pick, alt)
 
     @cached_property
-    def _generator(self) -> "Generator":
-        from standfirst.model.generator import Generator
+    def _generator(self) -> "EGMSSummarizer":
+        from standfirst.model.egms.summarizer import EGMSSummarizer
 
-        return Generator(self.recipe, self._checkpoint)
+        return EGMSSummarizer(self.recipe, self._checkpoint)
 
     @cached_property
-    def _writer(self) -> "CaptionWriter":
+    def _writer(self) -> "M4CCaptioner":
         assert self._captioner is not None
         return load_writer(self._captioner)
 
@@ -136,14 +136,14 @@ class Captioner:
             for some in batched(vision_inputs(shards.corpus, _EVERY_IMAGE), 256):
                 written = dict(captions(self._writer, shards, (key for key, _ in some)))
                 for key, image in some:
-                    yield Caption(image.name, written.get(key), shards.findings.of(key), image)
+                    yield Caption(image.name, written.get(key), shards.detections.of(key), image)
 
     @cached_property
-    def _writer(self) -> "CaptionWriter":
+    def _writer(self) -> "M4CCaptioner":
         return load_writer(self._checkpoint)
 
 
-def _captioner(given: Location | None, work: Work | None) -> Checkpoint | None:
+def _captioner(given: Location | None, work: WorkFolder | None) -> Checkpoint | None:
     if given:
         return Checkpoint.open(Path(given), "caption")
     return next(iter(last_checkpoints(work, "caption")), None) if work else None
@@ -152,8 +152,8 @@ def _captioner(given: Location | None, work: Work | None) -> Checkpoint | None:
 def open_stage(stage: str, work: Location = "work") -> pa.Table:
     """A stage's rows for the work folder's corpus, memory-mapped. What is missing is computed."""
     require_stage(stage)
-    project = Project(Work.open(Path(work)))
-    project.run(plan := project.plan(), stage)
+    workspace = Workspace(WorkFolder.open(Path(work)))
+    workspace.run(plan := workspace.plan(), stage)
     return (
         plan.stores[stage].rows().table(plan.surveys[stage].wanted)
         if stage in plan.stores

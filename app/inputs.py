@@ -12,7 +12,7 @@ from standfirst.data.corpora import scan
 from standfirst.data.corpora.entry import Entry
 from standfirst.data.corpora.tables import record_cells, row_entry
 from standfirst.data.errors import StandfirstError
-from standfirst.data.recipe import Columns
+from standfirst.data.settings.corpus import Columns
 
 Location = str | os.PathLike[str]
 ArticleInput = Location | Mapping[str, Any]
@@ -33,7 +33,7 @@ def article_source(item: ArticleInput, number: int, columns: Columns) -> Source:
     cells = record_cells({"id": str(number), **item}, columns)
     images = cells.get("images") or []
     images = images if isinstance(images, list | tuple) else [images]
-    cells["images"] = [_image_cell(image, at) for at, image in enumerate(images)]
+    cells["images"] = [_image_cell(image, index) for index, image in enumerate(images)]
     entry = row_entry(cells, f"input {number}", Path.cwd())
     return lambda: [entry]
 

@@ -7,20 +7,20 @@ from pathlib import Path
 
 from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import Recipe, load_recipe
-from standfirst.data.work import MARKER, Work
-from standfirst.inference import recipe_for
+from standfirst.data.store.work_folder import MARKER, WorkFolder
 from standfirst.inputs import Location, Source
 from standfirst.model.checkpoint import Checkpoint
 from standfirst.pipeline.plan import Plan
 from standfirst.pipeline.runner import RunOptions
 from standfirst.pipeline.stage import Stage
-from standfirst.project import last_graph
+from standfirst.summarize import recipe_for
+from standfirst.workspace import last_graph
 
 
-def open_work(folder: Location | None) -> Work | None:
+def open_work(folder: Location | None) -> WorkFolder | None:
     if folder and not Path(folder, MARKER).expanduser().exists():
         raise StandfirstError(f"{folder} is not a work folder")
-    return Work.open(Path(folder)) if folder else None
+    return WorkFolder.open(Path(folder)) if folder else None
 
 
 class OneOff:
@@ -29,11 +29,11 @@ class OneOff:
         checkpoint: Checkpoint | None,
         recipe: str | None,
         settings: Mapping[str, object] | None,
-        work: Work | None,
+        work: WorkFolder | None,
         gallery: Location | None,
     ) -> None:
         """The recipe is the one named, or else the work folder's, or else the checkpoint's."""
-        base = checkpoint.card.recipe if checkpoint else Recipe()
+        base = checkpoint.info.recipe if checkpoint else Recipe()
         base = load_recipe(recipe) if recipe else work.recipe(base) if work else base
         assignments = [f"{name}={value}" for name, value in (settings or {}).items()]
         self.recipe = recipe_for(checkpoint, base.changed(*assignments))

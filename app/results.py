@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from standfirst.data.findings import Finding
+from standfirst.data.detections import Detection
 from standfirst.data.images import StoredImage
-from standfirst.data.recipe import PickSettings
-from standfirst.data.shards import Sample, Shards
-from standfirst.model.picker import Pick, distinct_top
-from standfirst.model.support import unsupported
+from standfirst.data.samples import Sample, Shards
+from standfirst.data.settings.picking import PickSettings
+from standfirst.model.interfaces import Pick
+from standfirst.model.metrics.support import unsupported
+from standfirst.model.picker.weights import distinct_top
 
 _JSON = "id", "summary", "image", "caption", "entities", "top_images", "decided_by", "unsupported"
 
@@ -20,7 +21,7 @@ class Caption:
 
     image: str
     caption: str | None
-    found: list[Finding] = field(repr=False)  # its faces and words
+    found: list[Detection] = field(repr=False)  # its faces and words
     source: StoredImage = field(repr=False)
 
 
@@ -29,7 +30,7 @@ class ScoredImage:
     source: StoredImage
     caption: str  # its own
     signals: dict[str, float]  # weighted
-    found: list[Finding]
+    found: list[Detection]
 
     @property
     def score(self) -> float:
@@ -64,15 +65,15 @@ def summary_of(
     settings: PickSettings,
     alt_texts: Mapping[str, str],  # by the image's key
 ) -> Summary:
-    article, stored = sample.article, shards.corpus.images(sample.article)
+    article, stored = sample.article, shards.corpus.images_of(sample.article)
     images = {
         place: ScoredImage(
-            stored[at],
-            article.captions[at],
+            stored[index],
+            article.captions[index],
             {name: float(term[place]) for name, term in pick.terms.items()},
-            shards.findings.of(stored[at].key),
+            shards.detections.of(stored[index].key),
         )
-        for place, at in enumerate(sample.images)
+        for place, index in enumerate(sample.images)
     }
     best = images[pick.order[0]] if images else None
     return Summary(
@@ -81,10 +82,12 @@ def summary_of(
         image=best.source.name if best else None,
         caption=(alt_texts.get(best.source.key) or best.caption or None) if best else None,
         entities=sample.text_entities(),
-        top_images=[images[at].source.name for at in distinct_top(sample, pick.order, settings)],
+        top_images=[
+            images[index].source.name for index in distinct_top(sample, pick.order, settings)
+        ],
         decided_by=pick.decided_by,
         unsupported=unsupported(summary, f"{article.title}\n{article.text}"),
         title=article.title,
         text=article.text,
-        images=[images[at] for at in pick.order],
+        images=[images[index] for index in pick.order],
     )

@@ -81,10 +81,10 @@ def decoding(data: Path, scratch: Path, rounds: int):
     Without a cache, each step runs the transformer over all inputs and all steps so far."""
     import torch
 
-    from standfirst.data.recipe import CaptionSettings
-    from standfirst.model.captions.examples import Scene
-    from standfirst.model.captions.m4c import M4C
-    from standfirst.model.captions.words import END, START
+    from standfirst.data.settings.captions import CaptionSettings
+    from standfirst.model.m4c.examples import Scene
+    from standfirst.model.m4c.network import M4C
+    from standfirst.model.m4c.words import END, START
 
     def uncached(scenes):
         answers = torch.full((len(scenes), 1), START)

@@ -7,7 +7,7 @@ from measure import standfirst
 
 
 def quick(data: Path, scratch: Path, rounds: int):
-    from standfirst.commands.demo import SAMPLE
+    from standfirst.cli.demo import SAMPLE
 
     work = "--work", scratch
     standfirst("run", "entities", "features", "--corpus", SAMPLE / "articles.jsonl", *work)

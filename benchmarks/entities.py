@@ -8,7 +8,7 @@ import numpy as np
 from measure import standfirst
 
 from standfirst.data.graphs import read_graph
-from standfirst.data.recipe import GraphSettings
+from standfirst.data.settings.entities import GraphSettings
 
 RACE_MRR, RACE_SECONDS = 0.20, 90
 
@@ -25,7 +25,7 @@ def race_to_mrr(data: Path, scratch: Path):
     from pykeen.training import SLCWATrainingLoop
     from pykeen.triples import CoreTriplesFactory
 
-    from standfirst.pipeline.entities.transe import TransETraining
+    from standfirst.pipeline.transe.training import TransETraining
 
     graph = read_graph(str(data / "graphs/fb15k237"))
     training, started = TransETraining(graph, GraphSettings()), time.perf_counter()

@@ -123,7 +123,7 @@ def _contestant(name, folder, *photos):
 
     batches = (pixels(photos[at : at + 8]) for at in range(0, len(photos), 8))
     if name in ("auto", "int8"):
-        from standfirst.pipeline.encoders import ImageTower
+        from standfirst.pipeline.vision.towers import ImageTower
 
         tower = ImageTower(Path(folder), name, 0)
         encode = lambda batch: tower(list(batch))[0]  # noqa: E731

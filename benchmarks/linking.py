@@ -9,8 +9,8 @@ import numpy as np
 from standfirst.data.graphs import read_graph
 from standfirst.data.graphs.graph import EmbeddedGraph
 from standfirst.data.text import sentence_spans
-from standfirst.pipeline.entities.linker import Linker
-from standfirst.pipeline.graph import graph_row
+from standfirst.pipeline.linking.linker import Linker
+from standfirst.pipeline.stages.graph import graph_row
 
 
 def linking_f1(data: Path, lowercase: bool = False):

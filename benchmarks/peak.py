@@ -9,15 +9,15 @@ def peaks():
     """Billions of operations a second, in each precision that the hardware has."""
     import torch
 
-    from standfirst.data.hardware import best_device
-    from standfirst.data.precision import autocast, choose_precision, freeze_linears
+    from standfirst.runtime.devices import best_device
+    from standfirst.runtime.precision import autocast, choose_precision, quantize_linears
 
     device, figures = best_device(), {}
     for precision in {choose_precision("auto", device, name) for name in ("bf16", "int8")} | {
         "fp32"
     }:
         layer = torch.nn.Sequential(torch.nn.Linear(2048, 2048)).to(device)
-        freeze_linears(layer, precision)
+        quantize_linears(layer, precision)
         x = torch.randn(2048, 2048, device=device)
         with torch.inference_mode(), autocast(precision, device):
             times = timeit.repeat(lambda: layer(x)[0, 0].item(), number=1, repeat=12)  # noqa: B023

@@ -54,7 +54,7 @@ def stories(data: Path, scratch: Path):
 
 def join(data: Path, scratch: Path):
     """EGMS trained with and without the join, where only a face or a sign tells the right photo."""
-    from standfirst.model.metrics import interval, mean, paired_test
+    from standfirst.model.metrics.statistics import interval, mean, paired_test
 
     corpus = write_articles(write_captions(data, scratch))
     given = "--corpus", corpus, "--work", scratch / "work", "--gallery", scratch / "gallery"

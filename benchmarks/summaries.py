@@ -23,9 +23,9 @@ def _against_fp32(corpus: Path, checkpoint):
     """The default precision against fp32, whose tokens are `generate`'s."""
     from standfirst import Summarizer
     from standfirst.data.text import split_sentences
-    from standfirst.model.evaluation import means
-    from standfirst.model.metrics import column, paired_test
-    from standfirst.model.rouge import ROUGES, rouge
+    from standfirst.model.metrics.rouge import ROUGES, rouge
+    from standfirst.model.metrics.statistics import column, paired_test
+    from standfirst.model.metrics.summaries import means
 
     references = [json.loads(line)["summary"] for line in corpus.read_text().splitlines()]
     results, scores = [], {}
@@ -73,7 +73,7 @@ def against_ctranslate2(data: Path, scratch: Path, rounds: int, articles: int = 
     from peak import share_of_peak, transformer_operations
     from tokenizers import Tokenizer
 
-    from standfirst.data.weights import model_folder
+    from standfirst.runtime.weights import model_folder
 
     model, corpus = model_folder(MODEL, "model.text"), scratch / "news.jsonl"
     TransformersConverter(str(model)).convert(str(scratch / "peer"), quantization="int8")
@@ -127,18 +127,18 @@ def _guided(contestant, folder, precision, count):
     import torch
     from transformers.modeling_outputs import BaseModelOutput
 
-    from standfirst.data.work import Work
-    from standfirst.inference import summary_shards
-    from standfirst.model.generator import Generator
-    from standfirst.project import Project, last_checkpoints
+    from standfirst.data.store.work_folder import WorkFolder
+    from standfirst.model.egms.summarizer import EGMSSummarizer
+    from standfirst.summarize import summary_shards
+    from standfirst.workspace import Workspace, last_checkpoints
 
-    work = Work.open(Path(folder), assignments=[f"decode.precision={precision}"])
-    (checkpoint,), plan = last_checkpoints(work, "summarize"), Project(work).plan()
+    work = WorkFolder.open(Path(folder), assignments=[f"decode.precision={precision}"])
+    (checkpoint,), plan = last_checkpoints(work, "summarize"), Workspace(work).plan()
     plan.run("ingest")
     shards = summary_shards(plan, checkpoint)
     spread = range(0, GUIDED, GUIDED // int(count))
     samples = list(shards.samples(shards.corpus.take(spread)))
-    generator, started = Generator(plan.recipe, checkpoint), time.perf_counter()
+    generator, started = EGMSSummarizer(plan.recipe, checkpoint), time.perf_counter()
     if contestant == "ours":
         results = {at: r.summary for batch in generator(samples) for at, r in batch.items()}
         summaries = [results[at] for at in range(len(samples))]

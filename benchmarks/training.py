@@ -87,12 +87,12 @@ def _paper_shards(data: Path, scratch: Path, articles: int) -> Path:
 
 
 def _task(folder, *settings):
-    from standfirst.data.work import Work
-    from standfirst.model.summary_task import SummaryTask
-    from standfirst.model.training_data import TrainingData
-    from standfirst.project import Project
+    from standfirst.data.store.work_folder import WorkFolder
+    from standfirst.model.egms.task import SummaryTask
+    from standfirst.model.egms.training_data import TrainingData
+    from standfirst.workspace import Workspace
 
-    plan = Project(Work.open(Path(folder), assignments=settings)).plan()
+    plan = Workspace(WorkFolder.open(Path(folder), assignments=settings)).plan()
     plan.run("teacher", "entities")
     return SummaryTask(plan.shards(), TrainingData.of(plan.shards()), plan.recipe, None)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from standfirst.data.durable import atomic
 from standfirst.data.errors import BadInput, utf8_required
 from standfirst.data.files import open_file
+from standfirst.data.store.atomic import atomic
 
 _HEADER_WITHIN = 30  # lines
 _SEPARATORS = ",;\t|"

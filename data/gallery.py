@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from standfirst.data.corpora.entry import IMAGE_SUFFIXES
 from standfirst.data.errors import StandfirstError
 from standfirst.data.images import StoredImage
-from standfirst.data.keys import digest_file
+from standfirst.data.store.keys import digest_file
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from standfirst.data.errors import BadInput, StandfirstError, one_line
-from standfirst.data.keys import digest_bytes
+from standfirst.data.store.keys import digest_bytes
 
 MAX_PIXELS = 120_000_000
 FULL_SIZE = "full_size"  # in a decoded image's `info`: its upright size before any shrinking

@@ -5,176 +5,23 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
     ValidationError,
 )
 
 from standfirst.data.errors import StandfirstError, utf8_required
+from standfirst.data.settings.captions import CaptionSettings, FaceSettings, OcrSettings
+from standfirst.data.settings.corpus import Columns
+from standfirst.data.settings.decoding import DecodeSettings
+from standfirst.data.settings.entities import GraphSettings, LinkSettings
+from standfirst.data.settings.features import RegionSettings, TeacherSettings, VisionSettings
+from standfirst.data.settings.picking import PickSettings
+from standfirst.data.settings.section import MAY_BE_PATH, Section
+from standfirst.data.settings.training import EvalSettings, ModelSettings, TrainSettings
 
 BUILT_IN = Path(__file__).with_name("recipes")
-_PATH_SETTINGS = {"vision.model", "teacher.model", "model.text", "graph.vectors", "link.ner"}
-_PATH_SETTINGS |= {"ocr.weights", "faces.weights", "regions.weights"}
-Share = Annotated[float, Field(ge=0, le=1)]
-Precision = Literal["auto", "fp32", "bf16", "int8"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=()
-    )
-
-
-class Columns(Section):
-    """The table column for each field. An empty name means any of the usual ones."""
-
-    id: str = ""
-    title: str = ""
-    text: str = ""
-    summary: str = ""
-    images: str = ""
-    captions: str = ""
-    gold_images: str = ""
-    split: str = ""
-
-
-class VisionSettings(Section):
-    model: str = "google/siglip-base-patch16-224"
-    grid: NonNegativeInt = 2
-    max_images: PositiveInt = 8
-    precision: Precision = "auto"
-
-
-class TeacherSettings(Section):
-    model: str = ""
-
-
-class OcrSettings(Section):
-    engine: Literal["rapidocr", "easyocr"] = "rapidocr"
-    enlarge: Annotated[float, Field(ge=1)] = 1.15
-    languages: str = "en"
-    weights: str = ""
-
-
-class FaceSettings(Section):
-    engine: Literal["insightface", "dlib"] = "insightface"
-    weights: str = ""
-    max_distance: PositiveFloat | Literal["auto"] = "auto"
-    margin: PositiveFloat = 0.05
-
-
-class RegionSettings(Section):
-    engine: Literal["pooled", "faster-rcnn"] = "pooled"
-    weights: str = ""
-    side: Annotated[int, Field(ge=32)] = 800
-    objects: PositiveInt = 100
-
-
-class GraphSettings(Section):
-    dim: PositiveInt = 200
-    epochs: PositiveInt = 20
-    batch_size: PositiveInt = 512
-    negatives: PositiveInt = 256
-    learning_rate: PositiveFloat = 0.3
-    max_entities: PositiveInt = 500_000
-    max_triples: PositiveInt = 5_000_000
-    rebuild_after: Share = 0.2
-    vectors: str = ""
-    seed: NonNegativeInt = 0
-
-
-class LinkSettings(Section):
-    ner: str = ""
-
-
-class ModelSettings(Section):
-    text: str = "facebook/bart-large-cnn"
-    lowercase: bool = False
-    sentence_marks: bool = False
-    calibrate: bool = True
-    join: bool = True
-    images: Literal["both", "text-image", "entity-image", "none"] = "both"
-
-
-class TrainSettings(Section):
-    epochs: PositiveInt | Literal["auto"] = "auto"
-    matching: NonNegativeFloat = 0.1
-    batch_size: PositiveInt = 8
-    max_tokens: PositiveInt = 4096
-    learning_rate: PositiveFloat = 1e-5
-    new_learning_rate: PositiveFloat = 1e-3
-    warmup_steps: NonNegativeInt = 200
-    decay: bool = True
-    clip: NonNegativeFloat = 1.0
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
-    alpha: NonNegativeFloat = 1.0
-    temperature: PositiveFloat = 10.0
-    kl: Literal["teacher-student", "student-teacher"] = "teacher-student"
-    min_subset: PositiveInt = 500
-    keep: PositiveInt = 1
-    start_competes: bool = True
-    save_minutes: PositiveFloat = 30
-    activation_checkpointing: bool = False
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
-    seed: NonNegativeInt = 0
-
-
-class DecodeSettings(Section):
-    beams: PositiveInt = 5
-    min_length: NonNegativeInt | Literal["auto"] = "auto"
-    max_length: Annotated[int, Field(ge=4)] | Literal["auto"] = "auto"
-    length_penalty: float = 2.0
-    no_repeat_ngram: NonNegativeInt = 3
-    batch_size: PositiveInt | Literal["auto"] = "auto"
-    precision: Precision = "auto"
-
-
-class PickSettings(Section):
-    """Weights of the signals whose sum picks the image. The first three are logits."""
-
-    scorer: float = 0.5
-    title: float = 0.5
-    lead: float = 0.5
-    position: float = 2.0
-    seen: float = 6.0
-    fit: bool = True
-    top: PositiveInt = 1
-    duplicate: Share = 0.92
-
-    def may_fit(self) -> bool:
-        """Weights that a recipe sets are meant as they are."""
-        return self.fit and self == PickSettings(top=self.top, duplicate=self.duplicate)
-
-
-class CaptionSettings(Section):
-    model: Literal["m4c+st", "m4c"] = "m4c+st"
-    layers: PositiveInt = 4
-    width: Annotated[int, Field(gt=0, multiple_of=64)] = 768
-    special_tokens: PositiveInt = 50
-    max_length: Annotated[int, Field(ge=2, le=200)] = 30
-    min_count: PositiveInt | Literal["auto"] = "auto"
-    copy_names: bool = True
-    reading_order: bool = True
-    text_noise: Share = 0.5
-    steps: PositiveInt | Literal["auto"] = "auto"
-    epochs: PositiveInt | Literal["auto"] = "auto"
-    batch_size: PositiveInt = 64
-    learning_rate: PositiveFloat = 2e-4
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
-    clip: NonNegativeFloat = 0.25
-
-
-class EvalSettings(Section):
-    rouge: Literal["python", "perl"] = "python"
-    split: Literal["train", "validation", "test"] = "test"
 
 
 class Recipe(Section):
@@ -232,7 +79,7 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     paths = {
         name: folder / os.path.expanduser(value)
         for name, value in settings.items()
-        if name in _PATH_SETTINGS and value and isinstance(value, str)
+        if _may_be_path(name) and value and isinstance(value, str)
     }
     return settings | {name: os.path.abspath(p) for name, p in paths.items() if os.path.exists(p)}
 
@@ -268,3 +115,9 @@ def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
             else {prefix + key.lower(): value}
         )
     return flat
+
+
+def _may_be_path(setting: str) -> bool:
+    section, _, key = setting.partition(".")
+    fields = getattr(getattr(Recipe(), section, None), "__pydantic_fields__", {})
+    return key in fields and MAY_BE_PATH in fields[key].metadata

@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 
 import pyarrow as pa
 
-from standfirst.data.keys import digest
-from standfirst.data.rows import Rows, key_array
+from standfirst.data.store.keys import digest
+from standfirst.data.store.rows import Rows, key_array
 
 SPLITS = ("train", "validation", "test")
 _STRINGS = pa.list_(pa.string())
@@ -62,32 +62,42 @@ DETECTED = pa.schema(
 
 @dataclass(frozen=True)
 class Article:
-    """An ingested article, without the places where its images lie."""
+    """An ingested article as a model may see it: with no reference summary and no gold image."""
 
     key: str
     id: str
-    split: str
-    subset: int | None
     title: str
     text: str
-    summary: str  # a sentence a line
     sentences: list[list[int]]  # [start, end] in `text`
     text_key: str  # of the title and the text: the key of its `link` row
     images: list[str]  # as the input named them
     image_keys: list[str]  # of the images' bytes: the keys of their `vision` rows
     captions: list[str]
-    gold_images: list[str]
 
     def sentence_texts(self) -> list[str]:
         return [self.text[start:end] for start, end in self.sentences]
 
     def encoded_images(self, vision: Rows, cap: int) -> list[int]:
-        """Which images the models see: those among the first `cap` that could be decoded."""
+        """List the images that the models see: those among the first `cap` that were decoded."""
         found = vision.locate(key_array(self.image_keys[:cap]))
         return [index for index, position in enumerate(found) if position >= 0]
 
-    def teacher_key(self, encoded: list[int]) -> str:
-        return digest(self.text_key, self.summary, [self.image_keys[index] for index in encoded])
+
+@dataclass(frozen=True)
+class Labels:
+    """What only training and scoring may know of an article."""
+
+    split: str
+    subset: int | None
+    summary: str  # the reference, a sentence a line
+    gold_images: list[str]
+
+
+def teacher_key(article: Article, labels: Labels, encoded: list[int]) -> str:
+    """Return the key of the article's `teacher` row, given its encoded images."""
+    images = [article.image_keys[index] for index in encoded]
+    return digest(article.text_key, labels.summary, images)
 
 
 ARTICLE_FIELDS = [field.name for field in fields(Article)]
+LABEL_FIELDS = [field.name for field in fields(Labels)]

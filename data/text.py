@@ -1,6 +1,7 @@
 """Turning text as corpora hold it into natural text and sentences."""
 
 import re
+import unicodedata
 
 _BRACKETS = {"LRB": "(", "RRB": ")", "LSB": "[", "RSB": "]", "LCB": "{", "RCB": "}"}
 _BRACKET = re.compile(r"-([LR][RSC]B)-", re.IGNORECASE)
@@ -70,12 +71,20 @@ def with_stop(sentence: str) -> str:
 
 
 def _ends_sentence(text: str, found: re.Match[str], cased: bool) -> bool:
-    at, mark = found.start(), found[0]
+    offset, mark = found.start(), found[0]
     if mark.count("\n") > 1:
         return True
     if cased and text[found.end() : found.end() + 1].islower():
         # "Acme Inc. said" and '"Why?" she asked' go on, but a long word is no abbreviation.
-        return mark.rstrip() == "." and bool(_LONG_WORD.search(text, max(0, at - 5), at))
+        return mark.rstrip() == "." and bool(_LONG_WORD.search(text, max(0, offset - 5), offset))
     if mark[0] == "\n":  # A line of a usual width with no stop was wrapped by an editor.
-        return at - text.rfind("\n", 0, at) - 1 not in _WRAP_WIDTHS
-    return mark.rstrip(" ") != "." or not _ABBREVIATION.search(text, max(0, at - 8), at)
+        return offset - text.rfind("\n", 0, offset) - 1 not in _WRAP_WIDTHS
+    return mark.rstrip(" ") != "." or not _ABBREVIATION.search(text, max(0, offset - 8), offset)
+
+
+def without_accents(text: str) -> str:
+    """Fold letters to their plain forms, so that Chávez matches Chavez."""
+    if text.isascii():
+        return text
+    decomposed = unicodedata.normalize("NFKD", text)
+    return "".join(letter for letter in decomposed if not unicodedata.combining(letter))

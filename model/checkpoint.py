@@ -20,10 +20,10 @@ from standfirst.data.errors import StandfirstError, one_line
 from standfirst.data.recipe import Recipe
 
 FORMAT = 1
-CARD, TEXT, GUIDANCE, GRAPH = "checkpoint.json", "text", "guidance.safetensors", "graph.arrow"
+INFO, TEXT, GUIDANCE, GRAPH = "checkpoint.json", "text", "guidance.safetensors", "graph.arrow"
 
 
-class Card(BaseModel):
+class CheckpointInfo(BaseModel):
     format: int = FORMAT
     id: str  # differs between any two sets of weights
     task: Literal["summarize", "caption"] = "summarize"
@@ -33,33 +33,33 @@ class Card(BaseModel):
     summary_lengths: tuple[int, int] | None = None  # of short and long training summaries
 
     def save(self, folder: Path) -> None:
-        (folder / CARD).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        (folder / INFO).write_text(self.model_dump_json(indent=2), encoding="utf-8")
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     folder: Path
-    card: Card
+    info: CheckpointInfo
 
     @classmethod
     def open(cls, folder: Path | str, task: str | None = "summarize") -> "Checkpoint":
-        path = Path(folder, CARD).expanduser()
+        path = Path(folder, INFO).expanduser()
         if not path.is_file():
-            problem = f"has no {CARD}" if path.parent.exists() else "does not exist"
+            problem = f"has no {INFO}" if path.parent.exists() else "does not exist"
             raise StandfirstError(f"the checkpoint {folder} {problem}")
         try:
             if json.loads(path.read_bytes())["format"] > FORMAT:
                 raise StandfirstError(f"{folder} is from a later standfirst: upgrade to load it")
-            card = Card.model_validate_json(path.read_bytes())
+            info = CheckpointInfo.model_validate_json(path.read_bytes())
         except (ValueError, KeyError, ValidationError) as error:
             raise StandfirstError(f"{path} is damaged: {one_line(error)}") from None
-        if task and card.task != task:
-            raise StandfirstError(f"{folder} was trained with --task {card.task}, not {task}")
-        return cls(path.parent.resolve(), card)
+        if task and info.task != task:
+            raise StandfirstError(f"{folder} was trained with --task {info.task}, not {task}")
+        return cls(path.parent.resolve(), info)
 
     @property
     def sees_images(self) -> bool:
-        return bool(self.card.encoder)
+        return bool(self.info.encoder)
 
     @property
     def graph_shard(self) -> Path | None:
@@ -67,10 +67,10 @@ class Checkpoint:
 
     def check_encoder(self, encoder: dict[str, Any]) -> None:
         """Visual tokens from other weights would give nonsense without any error."""
-        for setting, trained_on in self.card.encoder.items():
+        for setting, trained_on in self.info.encoder.items():
             if encoder.get(setting, trained_on) != trained_on:
                 raise StandfirstError(
                     f"{self.folder} was trained on visual tokens from another {setting} "
-                    f"({self.card.recipe.settings()[setting]}, {trained_on}) than these shards "
+                    f"({self.info.recipe.settings()[setting]}, {trained_on}) than these shards "
                     f"({encoder[setting]}): set {setting} to what it was trained with"
                 )

@@ -7,18 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from standfirst.data.findings import SOURCES, Findings
-from standfirst.data.store import Store
-from standfirst.pipeline.faces import Faces, GalleryFaces
-from standfirst.pipeline.graph import GraphStage, graph_source
-from standfirst.pipeline.ingest import Ingest
-from standfirst.pipeline.link import ImageLink, Link, image_link_inputs, link_inputs
-from standfirst.pipeline.ocr import Ocr
-from standfirst.pipeline.regions import DetectedRegions, PooledRegions, regions_inputs
+from standfirst.data.detections import SOURCES, Detections
+from standfirst.data.store.shards import Store
 from standfirst.pipeline.runner import Job
 from standfirst.pipeline.stage import Stage
-from standfirst.pipeline.teacher import Teacher, teacher_inputs
-from standfirst.pipeline.vision import Vision, vision_inputs
+from standfirst.pipeline.stages.faces import Faces, GalleryFaces
+from standfirst.pipeline.stages.graph import GraphStage, graph_source
+from standfirst.pipeline.stages.ingest import Ingest
+from standfirst.pipeline.stages.link import ImageLink, Link, image_link_inputs, link_inputs
+from standfirst.pipeline.stages.ocr import Ocr
+from standfirst.pipeline.stages.regions import DetectedRegions, PooledRegions, regions_inputs
+from standfirst.pipeline.stages.teacher import Teacher, teacher_inputs
+from standfirst.pipeline.stages.vision import Vision, vision_inputs
 
 if TYPE_CHECKING:
     from standfirst.pipeline.plan import Plan
@@ -102,7 +102,7 @@ def _regions(plan: "Plan") -> Job | None:
         plan.stages["regions"] = PooledRegions(plan.stores["vision"].settings)
     elif "regions" not in plan.stages:
         plan.stages["regions"] = DetectedRegions.from_settings(settings, plan.download)
-    unnamed = Findings(plan.findings().rows)  # A face has its box whether it has a name or not.
+    unnamed = Detections(plan.detections().rows)  # A face has its box whether it has a name or not.
     inputs = partial(
         regions_inputs, plan.own_part(), plan.recipe.vision.max_images, unnamed, vision
     )
@@ -110,11 +110,11 @@ def _regions(plan: "Plan") -> Job | None:
 
 
 def _image_link(plan: "Plan") -> Job | None:
-    findings, cap = plan.findings(), plan.recipe.vision.max_images
-    if not (plan.graph_shard and findings.rows and plan.recipe.model.join):
+    detections, cap = plan.detections(), plan.recipe.vision.max_images
+    if not (plan.graph_shard and detections.rows and plan.recipe.model.join):
         return None
     stage = ImageLink(plan.graph_shard, plan.recipe.link.ner)
-    return _job(plan, stage, partial(image_link_inputs, plan.own_part(), cap, findings))
+    return _job(plan, stage, partial(image_link_inputs, plan.own_part(), cap, detections))
 
 
 # In order: each stage, with the stages that it reads.

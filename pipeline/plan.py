@@ -6,21 +6,22 @@ from functools import cached_property
 from pathlib import Path
 
 from standfirst.data.corpora.entry import Entry
+from standfirst.data.corpus import Corpus
+from standfirst.data.detections import SOURCES, Detections
 from standfirst.data.errors import StandfirstError
-from standfirst.data.findings import SOURCES, Findings
 from standfirst.data.gallery import gallery_photos
 from standfirst.data.graphs.graph import EmbeddedGraph
 from standfirst.data.images import StoredImage
-from standfirst.data.keys import bucket
 from standfirst.data.recipe import Recipe
-from standfirst.data.shards import Corpus, Shards
-from standfirst.data.store import Store, read_shard
-from standfirst.pipeline.faces import enrolled
+from standfirst.data.samples import Shards
+from standfirst.data.store.keys import bucket
+from standfirst.data.store.shards import Store, read_shard
 from standfirst.pipeline.jobs import JOBS
-from standfirst.pipeline.link import report_coverage
 from standfirst.pipeline.review import review
-from standfirst.pipeline.runner import Job, RunOptions, Survey, run_job
+from standfirst.pipeline.runner import Job, RunOptions, StageStatus, run_job
 from standfirst.pipeline.stage import Stage
+from standfirst.pipeline.stages.faces import enrolled
+from standfirst.pipeline.stages.link import report_coverage
 
 NEEDS = {name: needs for name, (_, needs) in JOBS.items()}
 ON_DEMAND = "regions", "image_link"  # in no group: the commands that read them run them
@@ -50,7 +51,7 @@ class Plan:
     stages: dict[str, Stage] = field(default_factory=dict)  # to share loaded models between plans
     corpus: Corpus | None = None
     stores: dict[str, Store] = field(default_factory=dict)
-    surveys: dict[str, Survey] = field(default_factory=dict)
+    surveys: dict[str, StageStatus] = field(default_factory=dict)
 
     def with_needs(self, names: Iterable[str]) -> list[str]:
         """No face is looked for unless there is a gallery, or `faces` itself is named."""
@@ -89,7 +90,7 @@ class Plan:
     def job(self, name: str) -> Job | None:
         return JOBS[name][0](self)
 
-    def note(self, job: Job, survey: Survey) -> None:
+    def note(self, job: Job, survey: StageStatus) -> None:
         """Take a stage's present rows as the input of the stages after it."""
         name = job.stage.name
         self.stores[name], self.surveys[name] = job.store, survey
@@ -118,17 +119,17 @@ class Plan:
             graph=self.graph(),
             encoder={name: vision[name] for name in ("vision.model", "vision.grid") if vision},
             joined=self.recipe.model.join,
-            findings=self.findings(),
-            **{name: self.stores[name].rows() for name in read},
+            detections=self.detections(),
+            **{name: self.stores[name].rows() for name in read},  # type: ignore[arg-type]
         )
 
-    def findings(self, only: str | None = None) -> Findings:
+    def detections(self, only: str | None = None) -> Detections:
         sources = [only] if only else filter(self.implies, SOURCES)
         rows = {name: self.stores[name].rows() for name in sources if name in self.stores}
         if "faces" not in rows or "gallery" not in self.stores:
-            return Findings(rows)
+            return Detections(rows)
         known = self.stores["gallery"].rows()
-        return Findings(rows, enrolled(self.gallery_photos, known, self.recipe.faces))
+        return Detections(rows, enrolled(self.gallery_photos, known, self.recipe.faces))
 
     @cached_property
     def gallery_photos(self) -> list[StoredImage]:
@@ -140,7 +141,9 @@ class Plan:
         if parts == 1:
             return self.ingested
         rows = enumerate(self.ingested.read("id"))
-        return self.ingested.take([at for at, row in rows if bucket(row["id"], parts) == part])
+        return self.ingested.take(
+            [index for index, row in rows if bucket(row["id"], parts) == part]
+        )
 
     def _options_for(self, name: str) -> RunOptions:
         """Every part needs the whole corpus and the one graph: the first to arrive makes them."""

@@ -4,9 +4,9 @@ import logging
 from collections import Counter
 from collections.abc import Mapping
 
+from standfirst.data.corpus import Corpus
 from standfirst.data.errors import StandfirstError
-from standfirst.data.shards import Corpus
-from standfirst.pipeline.runner import RunOptions, Survey
+from standfirst.pipeline.runner import RunOptions, StageStatus
 
 log = logging.getLogger(__name__)
 _SHOWN = 5
@@ -14,7 +14,7 @@ _SHOWN = 5
 
 def review(
     name: str,
-    surveys: Mapping[str, Survey],
+    surveys: Mapping[str, StageStatus],
     corpus: Corpus | None,
     options: RunOptions,
     changed: bool,

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from standfirst.data.durable import locked
 from standfirst.data.errors import StandfirstError
 from standfirst.data.progress import counted, progress
-from standfirst.data.rows import Keys, key_array
-from standfirst.data.store import Failure, Store
+from standfirst.data.store.atomic import locked
+from standfirst.data.store.rows import Keys, key_array
+from standfirst.data.store.shards import Failure, Store
 from standfirst.pipeline.executors import EXECUTORS
 from standfirst.pipeline.stage import Result, Stage, batched
 
@@ -44,7 +44,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Survey:
+class StageStatus:
     listed: Keys  # in the order of the inputs
     wanted: Keys  # each once
     todo: set[str]
@@ -55,7 +55,7 @@ class Survey:
         return len(self.wanted) - len(self.todo) - len(self.failures)
 
 
-def survey(job: Job, listed: Keys | None = None) -> Survey:
+def survey(job: Job, listed: Keys | None = None) -> StageStatus:
     if listed is None:
         listed = key_array(
             key
@@ -64,10 +64,10 @@ def survey(job: Job, listed: Keys | None = None) -> Survey:
     wanted = np.unique(listed)
     absent = set(map(bytes.decode, wanted[job.store.rows().locate(wanted) < 0]))
     failures = {key: failure for key, failure in job.store.failures().items() if key in absent}
-    return Survey(listed, wanted, absent - failures.keys(), failures)
+    return StageStatus(listed, wanted, absent - failures.keys(), failures)
 
 
-def run_job(job: Job, options: RunOptions) -> tuple[Survey, dict[str, int]]:
+def run_job(job: Job, options: RunOptions) -> tuple[StageStatus, dict[str, int]]:
     """Compute what is missing. Returns how things then stand, and the counts of this run."""
     name, (part, parts) = job.stage.name, options.part
     with locked(job.store.folder / f".run-{part}-{parts}", f"waiting for another run of {name}"):

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, TypeVar
 import pyarrow as pa
 
 from standfirst.data.errors import BadInput
-from standfirst.data.memory import release_freed_memory
-from standfirst.data.store import Failure
+from standfirst.data.store.shards import Failure
+from standfirst.runtime.memory import release_freed_memory
 
 T = TypeVar("T")
 Chunk = list[tuple[str, Any]]  # each input with its key

@@ -11,7 +11,7 @@ import transformers as tf
 from PIL import Image
 from tokenizers import ByteLevelBPETokenizer
 
-from standfirst.commands.demo import SAMPLE
+from standfirst.cli.demo import SAMPLE
 
 ARTICLES = [json.loads(line) for line in (SAMPLE / "articles.jsonl").read_text().splitlines()]
 _TOWER = {

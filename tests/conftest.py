@@ -11,7 +11,7 @@ import builders
 import pytest
 from hypothesis import settings
 
-from standfirst.cli import main
+from standfirst.cli.main import main
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

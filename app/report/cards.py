@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import PurePath
 
-from standfirst.data.findings import Finding
+from standfirst.data.detections import Detection
 from standfirst.data.images import StoredImage
 from standfirst.report.page import grid, note
 from standfirst.results import Caption, Summary
@@ -89,14 +89,14 @@ def _folded(label: str, body: str) -> str:
     return f"<details><summary>{label}</summary>{body}</details>"
 
 
-def _figure(source: StoredImage, found: list[Finding], caption: str, in_full: bool) -> str:
+def _figure(source: StoredImage, found: list[Detection], caption: str, in_full: bool) -> str:
     picture = _picture(source, found if in_full else [], caption, _LARGE if in_full else _SMALL)
     words = " ".join(f.text for f in found if f.text and f.source != "faces")[:300]
     read = note(f"Reads: {words}") if in_full and len(found) > _MOST_LABELS and words else ""
     return f"<figure>{picture}<figcaption>{escape(caption)}{read}</figcaption></figure>"
 
 
-def _picture(source: StoredImage, found: list[Finding], alt: str, side: int) -> str:
+def _picture(source: StoredImage, found: list[Detection], alt: str, side: int) -> str:
     image, buffer = source.decode(side), io.BytesIO()
     image.thumbnail((side, side))
     image.save(buffer, "WEBP", quality=70 if side == _LARGE else 50, method=2)
@@ -109,12 +109,12 @@ def _picture(source: StoredImage, found: list[Finding], alt: str, side: int) -> 
     )
 
 
-def _box(finding: Finding, labelled: bool) -> str:
-    left, top, right, bottom = finding.box
-    text = escape(finding.wording)
+def _box(detection: Detection, labelled: bool) -> str:
+    left, top, right, bottom = detection.box
+    text = escape(detection.wording)
     place = f"left:{left:.1%};top:{top:.1%};width:{right - left:.1%};height:{bottom - top:.1%}"
     label = f"<b>{text}</b>" * bool(labelled and text)
-    return f'<span class="box {finding.source}" style="{place}" title="{text}">{label}</span>'
+    return f'<span class="box {detection.source}" style="{place}" title="{text}">{label}</span>'
 
 
 def _marked(text: str, marks: Iterable[tuple[int, int, str]]) -> str:

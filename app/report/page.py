@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 from typing import TypeVar
 
-from standfirst.data.durable import atomic
+from standfirst.data.store.atomic import atomic
 from standfirst.display import cell
 from standfirst.pipeline.stage import batched
 
@@ -35,7 +35,7 @@ def write_page(path: Path, title: str, *parts: Iterable[str]) -> None:
 
 def listing(results: Iterable[T], render: Callable[[T, bool], str]) -> Iterator[str]:
     """`render` is told whether to show a result in full."""
-    rendered = (render(result, at < _IN_FULL) for at, result in enumerate(results))
+    rendered = (render(result, index < _IN_FULL) for index, result in enumerate(results))
     for number, some in enumerate(batched(rendered, _IN_FULL)):
         label = f"{number * _IN_FULL + 1:,} to {number * _IN_FULL + len(some):,}"
         body = "".join(some)

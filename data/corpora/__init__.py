@@ -21,8 +21,8 @@ from standfirst.data.corpora.entry import (
 from standfirst.data.corpora.files import DOCUMENT_SUFFIXES, TEXT, companion_images, file_entry
 from standfirst.data.corpora.tables import TABLE_READERS, json_lines, json_list, scan_table
 from standfirst.data.errors import BadInput, StandfirstError, utf8_required
-from standfirst.data.recipe import Columns
-from standfirst.data.work import MARKER
+from standfirst.data.settings.corpus import Columns
+from standfirst.data.store.work_folder import MARKER
 
 _LARGEST_JSON = 256 << 20  # It is read whole, unlike JSON Lines.
 _NO_ARTICLE = re.compile(r"\.|(readme|licen[cs]e)(\.\w+)?$|cache-\w+\.arrow$", re.IGNORECASE)

@@ -14,8 +14,8 @@ from typing import Any
 
 from standfirst.data.corpora.entry import NOT_FETCHED, URL, Draft, ImageRef
 from standfirst.data.errors import BadInput
-from standfirst.data.keys import digest, digest_bytes
-from standfirst.data.recipe import Columns
+from standfirst.data.settings.corpus import Columns
+from standfirst.data.store.keys import digest, digest_bytes
 
 USUAL_NAMES = {
     "id": "id article_id doc_id post_id guid uid slug".split(),

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from standfirst.data.errors import BadInput, utf8_required
 from standfirst.data.files import open_file
-from standfirst.data.keys import digest
+from standfirst.data.store.keys import digest
 
 MAX_CHARACTERS = 1_000_000
 MAX_SOURCE_BYTES = 64 << 20  # A page or a row may carry its images inside it.

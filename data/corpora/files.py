@@ -19,7 +19,7 @@ from standfirst.data.corpora.entry import (
 from standfirst.data.corpora.markdown import read_markdown
 from standfirst.data.corpora.pages import page_images, read_page
 from standfirst.data.errors import BadInput
-from standfirst.data.keys import digest, stamp
+from standfirst.data.store.keys import digest, stamp
 
 TEXT, MARKDOWN, PAGE = {".txt", ".text"}, {".md", ".markdown"}, {".html", ".htm", ".xhtml"}
 DOCUMENT_SUFFIXES = TEXT | MARKDOWN | PAGE

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from standfirst.data.corpora.entry import NOT_FETCHED, URL, ImageRef
-from standfirst.data.keys import digest_bytes
+from standfirst.data.store.keys import digest_bytes
 
 
 def linked_image(link: str, caption: str, document: Path, root: Path) -> ImageRef:

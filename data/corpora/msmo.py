@@ -10,7 +10,7 @@ from pathlib import Path
 
 from standfirst.data.corpora.entry import IMAGE_SUFFIXES, Draft, Entry, ImageRef, read_text
 from standfirst.data.errors import BadInput, utf8_required
-from standfirst.data.keys import digest_bytes
+from standfirst.data.store.keys import digest_bytes
 
 _MARKER = re.compile(r"^[ \t]*@(title|body|summary)\b:?", re.IGNORECASE | re.MULTILINE)
 _PART = re.compile(r"data(\d+)|(valid|test)_data", re.IGNORECASE)

@@ -16,8 +16,8 @@ from standfirst.data.corpora.entry import MAX_SOURCE_BYTES, Draft, Entry, refuse
 from standfirst.data.delimited import read_delimited
 from standfirst.data.errors import BadInput, one_line, utf8_required
 from standfirst.data.files import open_file
-from standfirst.data.keys import digest, stamp
-from standfirst.data.recipe import Columns
+from standfirst.data.settings.corpus import Columns
+from standfirst.data.store.keys import digest, stamp
 
 # Where a row is, and its cells by field or the reason why it has none.
 _Rows = Iterator[tuple[str, dict[str, Any] | BadInput]]

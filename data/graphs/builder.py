@@ -37,7 +37,11 @@ class GraphBuilder:
         header, rows = below_header(path, _label_header)
         for number, cells in rows:
             if header:
-                row = {name: cells[at] for name, at in header.items() if at < len(cells)}
+                row = {
+                    name: cells[position]
+                    for name, position in header.items()
+                    if position < len(cells)
+                }
                 entity, names = row.get("id"), [row.get("label", ""), row.get("aliases", "")]
             else:
                 row, entity, names = {}, cells[0], cells[1:]
@@ -58,8 +62,8 @@ class GraphBuilder:
 
 def _label_header(cells: list[str]) -> dict[str, int] | None:
     header = {
-        column: at
-        for at, cell in enumerate(cells)
+        column: index
+        for index, cell in enumerate(cells)
         for column, spellings in _LABEL_COLUMNS.items()
         if cell in spellings
     }

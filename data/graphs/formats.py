@@ -37,7 +37,7 @@ def triples(path: Path) -> _Named:
 
 def _triples_header(cells: list[str]) -> list[int] | None:
     """The three columns' places, and the number of columns."""
-    found = [[at for at, cell in enumerate(cells) if cell in names] for names in _HEADER]
+    found = [[index for index, cell in enumerate(cells) if cell in names] for names in _HEADER]
     return [*(places[0] for places in found), len(cells)] if all(found) else None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from standfirst.data.rows import tensor_view
+from standfirst.data.store.rows import tensor_view
 
 Triples = NDArray[np.int32]  # [n, 3]: head, relation, tail
 

@@ -51,9 +51,9 @@ def below_header(
     """What `find` makes of the header, which may stand under a title, and the rows after it."""
     rows = cell_rows(path)
     top = list(islice(rows, _SAMPLE_LINES))
-    for at, (_, cells) in enumerate(top):
+    for index, (_, cells) in enumerate(top):
         if header := find([cell.lower() for cell in cells]):
-            return header, chain(top[at + 1 :], rows)
+            return header, chain(top[index + 1 :], rows)
     return None, chain(top, rows)
 
 

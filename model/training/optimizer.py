@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from standfirst.data.recipe import TrainSettings
+from standfirst.data.settings.training import TrainSettings
 from standfirst.model.training.order import Phase
 from standfirst.model.training.processes import sum_gradients
 from standfirst.model.training.task import Task

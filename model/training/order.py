@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from standfirst.data.recipe import TrainSettings
+from standfirst.data.settings.training import TrainSettings
 
 # "start" is only ever validated: the untouched model.
 Phase = Literal["start", "matching", "tuning"]
@@ -38,9 +38,9 @@ def plan_steps(subsets: list[Indices], phases: list[Phase], settings: TrainSetti
             rounds = [rng.permutation(subset) for _ in range(epochs) for subset in merged]
         size = settings.batch_size
         batches = [
-            (r[at : at + size], at + size >= len(r))
+            (r[index : index + size], index + size >= len(r))
             for r in rounds
-            for at in range(0, len(r), size)
+            for index in range(0, len(r), size)
         ]
         steps += [
             Step(phase, batch, _rate(number, len(batches), settings), last and phase == "tuning")

@@ -10,7 +10,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from standfirst.data.hardware import best_device
+from standfirst.runtime.devices import best_device
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from standfirst.data.durable import atomic, remove, sweep, write_json
 from standfirst.data.errors import StandfirstError
+from standfirst.data.store.atomic import atomic, remove, sweep, write_json
 
 OPTIMIZER = "optimizer.safetensors"
 _HISTORY, _FINISHED = "history.json", "finished.json"

@@ -13,18 +13,18 @@ import torch
 from torch import Tensor
 
 from standfirst.data.errors import StandfirstError
-from standfirst.data.hardware import best_device
-from standfirst.data.keys import bucket
-from standfirst.data.precision import autocast, choose_precision
 from standfirst.data.progress import progress
-from standfirst.data.recipe import TrainSettings
-from standfirst.model.examples import within_budget
-from standfirst.model.training.curves import Curves
+from standfirst.data.settings.training import TrainSettings
+from standfirst.data.store.keys import bucket
+from standfirst.model.batching import within_budget
 from standfirst.model.training.optimizer import Optimizer
 from standfirst.model.training.order import Indices, Phase, Step
 from standfirst.model.training.processes import own_share, rank, summed, wait_for_all
 from standfirst.model.training.run_folder import OPTIMIZER, RunFolder
 from standfirst.model.training.task import Task
+from standfirst.model.training.tensorboard_log import TensorBoardLog
+from standfirst.runtime.devices import best_device
+from standfirst.runtime.precision import autocast, choose_precision
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Trainer:
         if self.history.step:
             log.info(f"resuming {run.path} after step {self.history.step:,}")
             self.optimizer.load(run.folder(self.history.step) / OPTIMIZER)
-        self.curves = Curves(run.path / "curves", self.history.step)
+        self.curves = TensorBoardLog(run.path / "curves", self.history.step)
         wait_for_all()
 
     def train(self) -> None:

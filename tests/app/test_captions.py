@@ -12,7 +12,7 @@ from detectors import DLIB, make_gallery, sign
 from PIL import Image
 
 from standfirst import Captioner, StandfirstError
-from standfirst.cli import main
+from standfirst.cli.main import main
 
 QUICK = [
     "caption.layers=1",

@@ -41,7 +41,7 @@ def test_a_mistake_gets_one_line_that_names_it_and_is_not_remembered(cli, argume
 @pytest.mark.parametrize("command", ["status", "run entities features"])
 def test_looking_at_finished_work_loads_no_model_library(cli, spawn, msmo, tiny, command):
     assert cli("run", "entities", "features", "--corpus", msmo, "--recipe", tiny).status == 0
-    script = "import sys; from standfirst.cli import main; assert not main(sys.argv[1:]); assert 'torch' not in sys.modules"
+    script = "import sys; from standfirst.cli.main import main; assert not main(sys.argv[1:]); assert 'torch' not in sys.modules"
     assert spawn(*command.split(), before=["-c", script]).wait() == 0
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 from builders import ARTICLES
 
-from standfirst.arguments import parser
-from standfirst.commands.demo import SAMPLE
+from standfirst.cli.arguments import parser
+from standfirst.cli.demo import SAMPLE
 from standfirst.data.recipe import Recipe, load_recipe
 
 ROOT = Path(__file__).parents[2]
@@ -16,9 +16,8 @@ def block(page, language):
 
 
 def test_every_setting_is_documented():
-    assert [
-        name for name in Recipe().settings() if f"`{name}`" not in PAGES[ROOT / "docs/recipes.md"]
-    ] == []
+    rows = "\n".join(re.findall(r"(?m)^\|.*", "\n".join(PAGES.values())))
+    assert [name for name in Recipe().settings() if f"`{name}`" not in rows] == []
 
 
 def test_every_documented_command_and_link_exists():

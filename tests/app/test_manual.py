@@ -12,8 +12,8 @@ import pytest
 from builders import photo, write_jsonl
 from detectors import DLIB_WEIGHTS, EASYOCR_WEIGHTS, save_faster_rcnn
 
-from standfirst.arguments import parser
-from standfirst.commands.demo import SAMPLE
+from standfirst.cli.arguments import parser
+from standfirst.cli.demo import SAMPLE
 
 ROOT = Path(__file__).parents[2]
 

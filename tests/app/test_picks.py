@@ -7,7 +7,7 @@ import pytest
 from builders import photo, write_jsonl
 from detectors import sign
 
-from standfirst.commands.demo import SAMPLE
+from standfirst.cli.demo import SAMPLE
 
 
 def rows(test_gold=2, test_summary="A summary."):

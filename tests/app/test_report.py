@@ -6,9 +6,9 @@ import pytest
 from builders import photo
 from playwright.sync_api import sync_playwright
 
-from standfirst.data.findings import Finding
+from standfirst.data.detections import Detection
 from standfirst.data.images import StoredImage
-from standfirst.data.keys import digest_bytes
+from standfirst.data.store.keys import digest_bytes
 from standfirst.report.cards import caption_card, summary_card
 from standfirst.report.page import listing, write_page
 from standfirst.results import Caption, ScoredImage, Summary
@@ -29,8 +29,8 @@ def results():
     content = photo(0, (400, 200))
     source = StoredImage(f"file {MARKUP}", digest_bytes(content), None, content)
     found = [
-        Finding("faces", f"name {MARKUP}", [0.25, 0.5, 0.5, 1], 1),
-        Finding("ocr", f"sign {MARKUP}", [0, 0, 0.1, 0.1], 1),
+        Detection("faces", f"name {MARKUP}", [0.25, 0.5, 0.5, 1], 1),
+        Detection("ocr", f"sign {MARKUP}", [0, 0, 0.1, 0.1], 1),
     ]
     images = [ScoredImage(source, MARKUP, {"title": score}, found) for score in (2, 1)]
     entities = [{"label": MARKUP, "start": 0, "end": 12}]

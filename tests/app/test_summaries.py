@@ -8,8 +8,8 @@ from builders import ARTICLES, photo, write_jsonl
 from PIL import Image
 
 import standfirst
-from standfirst.cli import main
-from standfirst.commands.demo import SAMPLE
+from standfirst.cli.demo import SAMPLE
+from standfirst.cli.main import main
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from standfirst.data.attention import attend
-from standfirst.data.hardware import has_int8
-from standfirst.data.linears import Int8Linear, NarrowInt8Linear
-from standfirst.data.precision import autocast, freeze_linears
+from standfirst.runtime.attention import attend
+from standfirst.runtime.devices import has_int8
+from standfirst.runtime.linears import Int8Linear, NarrowInt8Linear
+from standfirst.runtime.precision import autocast, quantize_linears
 
 CPU = torch.device("cpu")
 x86 = pytest.mark.skipif(not has_int8(CPU), reason="needs AVX2")
@@ -70,7 +70,7 @@ def test_a_layer_frozen_in_bf16_is_near_fp32_and_leaves_a_tied_table_alone():
     torch.manual_seed(0)
     model, x = nn.Sequential(nn.Linear(48, 20)), torch.randn(2, 3, 48)
     table, exact = model[0].weight, model(x)
-    freeze_linears(model, "bf16")
+    quantize_linears(model, "bf16")
     with autocast("bf16", CPU):
         assert 0 < error(model(x), exact) < 0.01
     assert table.dtype == torch.float32

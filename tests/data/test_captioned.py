@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from standfirst import open_stage
 from standfirst.data.corpora import scan
-from standfirst.data.recipe import Columns
+from standfirst.data.settings.corpus import Columns
 
 
 def coco(captions):

@@ -2,7 +2,7 @@ import pytest
 
 from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import Recipe, load_recipe
-from standfirst.data.work import Work
+from standfirst.data.store.work_folder import WorkFolder
 
 
 def test_a_file_from_windows_changes_its_base(tmp_path):
@@ -42,9 +42,9 @@ def test_a_wrong_file_is_named(tmp_path, content, message):
 
 
 def test_settings_are_remembered_until_a_recipe_is_named(tmp_path):
-    Work.open(tmp_path, recipe="small", assignments=["train.epochs=9"]).remember_inputs()
-    assert Work.open(tmp_path).recipe() == load_recipe("small").changed("train.epochs=9")
-    assert Work.open(tmp_path, recipe="small").recipe() == load_recipe("small")
+    WorkFolder.open(tmp_path, recipe="small", assignments=["train.epochs=9"]).remember_inputs()
+    assert WorkFolder.open(tmp_path).recipe() == load_recipe("small").changed("train.epochs=9")
+    assert WorkFolder.open(tmp_path, recipe="small").recipe() == load_recipe("small")
 
 
 def test_a_models_relative_path_holds_from_any_directory(tmp_path, monkeypatch):
@@ -52,6 +52,6 @@ def test_a_models_relative_path_holds_from_any_directory(tmp_path, monkeypatch):
     (tmp_path / "r.toml").write_text('model.text = "bart"')
     assert load_recipe(str(tmp_path / "r.toml")).model.text == str(tmp_path / "bart")
     monkeypatch.chdir(tmp_path)
-    Work.open(tmp_path, assignments=["model.text=bart"]).remember_inputs()
+    WorkFolder.open(tmp_path, assignments=["model.text=bart"]).remember_inputs()
     monkeypatch.chdir("/")
-    assert Work.open(tmp_path).recipe().model.text == str(tmp_path / "bart")
+    assert WorkFolder.open(tmp_path).recipe().model.text == str(tmp_path / "bart")

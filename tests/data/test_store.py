@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from standfirst.data import store as store_module
 from standfirst.data.errors import StandfirstError
-from standfirst.data.keys import digest, digest_file
-from standfirst.data.rows import key_array, tensor_column
-from standfirst.data.store import Store
+from standfirst.data.store import shards as store_module
+from standfirst.data.store.keys import digest, digest_file
+from standfirst.data.store.rows import key_array, tensor_column
+from standfirst.data.store.shards import Store
 
 
 def batch(numbers):

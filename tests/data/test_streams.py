@@ -3,7 +3,7 @@ import time
 import pytest
 import torch
 
-from standfirst.data.streams import in_streams, stop_if_abandoned
+from standfirst.runtime.streams import in_streams, stop_if_abandoned
 
 CPU = torch.device("cpu")
 

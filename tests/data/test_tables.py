@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from standfirst.data.corpora import scan
-from standfirst.data.recipe import Columns
+from standfirst.data.settings.corpus import Columns
 
 ROWS = [
     {

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from safetensors.torch import load_file, save_file
 
-from standfirst.data.weights import (
+from standfirst.runtime.weights import (
     ModelUnavailable,
     load_pretrained,
     load_tokenizer,

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import load_recipe
-from standfirst.model.bart import Bart
-from standfirst.model.beam_cache import BeamCache, StaticBeamCache
-from standfirst.model.decoding import Search, beam_search
-from standfirst.model.egms import EGMS
-from standfirst.model.examples import Example
-from standfirst.model.text_model import TextModel
+from standfirst.model.bart.beam_cache import BeamCache, StaticBeamCache
+from standfirst.model.bart.beam_search import Search, beam_search
+from standfirst.model.bart.network import Bart
+from standfirst.model.egms.examples import Example
+from standfirst.model.egms.network import EGMS
+from standfirst.model.egms.text_model import TextModel
 
 NO_IMAGES = torch.zeros(0, 0, 0).numpy()
 

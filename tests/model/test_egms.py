@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers.modeling_outputs import BaseModelOutput
 
-from standfirst.data.sightings import Sighting
-from standfirst.model.bart import Bart
-from standfirst.model.egms import EGMS, Guidance, selection_loss
-from standfirst.model.examples import SEPARATOR, Example
+from standfirst.data.relevance import ImageRelevance
+from standfirst.model.bart.network import Bart
+from standfirst.model.egms.examples import SEPARATOR, Example
+from standfirst.model.egms.network import EGMS, EGMSLayers, TokenShapes, selection_loss
 
 TOKENS, FEATURES, MAX_IMAGES = 3, 6, 4
 IMAGE_START = 1024 - MAX_IMAGES * (TOKENS + 1)
@@ -22,7 +22,7 @@ IMAGE_START = 1024 - MAX_IMAGES * (TOKENS + 1)
 @pytest.fixture(scope="module")
 def model():
     bart = Bart(tiny_bart(std=0.3))
-    guidance = Guidance((TOKENS, FEATURES), torch.randn(20, 5), 32)
+    guidance = EGMSLayers(TokenShapes((TOKENS, FEATURES)), torch.randn(20, 5), 32)
     return EGMS(bart, guidance, MAX_IMAGES).eval().requires_grad_(False)
 
 
@@ -150,13 +150,16 @@ def test_an_articles_result_is_independent_of_its_batch(model, image_counts, see
 def test_what_is_seen_in_an_image_enters_only_the_entity_image_encoder(model):
     plain = example(0)
     seen = replace(
-        plain, sightings=[Sighting([], 0, 0), Sighting([3, 9], 0.5, 0), Sighting([], 0, 1)]
+        plain,
+        relevances=[
+            ImageRelevance([], 0),
+            ImageRelevance([3, 9], 0.5),
+            ImageRelevance([], 0),
+        ],
     )
-    unused = replace(seen, sightings=[replace(s, in_reference=0) for s in seen.sightings])
 
     def scores(article, use):
         return model.encode([article], use)[0].scores
 
     assert torch.equal(scores(seen, "text-image"), scores(plain, "text-image"))
     assert (scores(seen, "entity-image") - scores(plain, "entity-image")).abs().argmax() == 1
-    assert torch.equal(scores(seen, "both"), scores(unused, "both"))

@@ -5,21 +5,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from standfirst.data.recipe import TrainSettings, load_recipe
-from standfirst.data.records import Article
-from standfirst.data.shards import Sample
+from standfirst.data.recipe import load_recipe
+from standfirst.data.records import Article, Labels
+from standfirst.data.samples import LabelledSample, Sample
+from standfirst.data.settings.training import TrainSettings
 from standfirst.data.text import sentence_spans
-from standfirst.data.weights import load_tokenizer, model_folder
-from standfirst.model.examples import SEPARATOR, entity_sequence, within_budget
-from standfirst.model.text_model import TextModel
+from standfirst.model.bart.word_tokens import WordTokens
+from standfirst.model.batching import within_budget
+from standfirst.model.egms.examples import SEPARATOR, entity_sequence
+from standfirst.model.egms.network import TokenShapes
+from standfirst.model.egms.text_model import TextModel
 from standfirst.model.training.order import plan_steps
-from standfirst.model.word_tokens import WordTokens
+from standfirst.runtime.weights import load_tokenizer, model_folder
 
 
-def sample(text, title="", summary="", mentions=(), tokens=()):
-    article = Article(
-        "", "", "train", None, title, text, summary, sentence_spans(text), "", [], [], [], []
-    )
+def sample(text, title="", mentions=(), tokens=()):
+    article = Article("", "", title, text, sentence_spans(text), "", [], [], [])
     found = [{"sentence": at, "entity": entity, "label": label} for at, entity, label in mentions]
     return Sample(article, list(range(len(tokens))), list(tokens), {}, found)
 
@@ -30,12 +31,19 @@ def paper(models):
 
     recipe = load_recipe("paper").changed(f"model.text={models / 'bart'}")
     model = TextModel.pretrained(recipe)
-    model.add_guidance((32, 4), torch.zeros(5, 3), recipe)
+    model.add_guidance(TokenShapes((32, 4)), torch.zeros(5, 3), recipe)
     return model.example_maker(recipe.model)
 
 
 def test_the_papers_text_is_lower_cased_with_marks_between_sentences(paper):
-    (made,) = paper([sample("One went. Two came.", "A Title", "First point\nSecond point")])
+    (made,) = paper.with_targets(
+        [
+            LabelledSample(
+                sample("One went. Two came.", "A Title"),
+                Labels("train", None, "First point\nSecond point", []),
+            )
+        ]
+    )
     decode = lambda ids: paper.tokenizer.decode(ids, skip_special_tokens=False)  # noqa: E731
     assert decode(made.text) == "<s>a title.</s><s>one went.</s><s>two came.</s>"
     assert decode(made.target) == "<s>first point. second point.</s>"

@@ -5,13 +5,13 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from standfirst.data.recipe import CaptionSettings
-from standfirst.model.captions.examples import Example, ExampleMaker, Scene
-from standfirst.model.captions.m4c import M4C
-from standfirst.model.captions.scores import CaptionScorer
-from standfirst.model.captions.spelling import WordVectors, phoc
-from standfirst.model.captions.training_data import CaptionData
-from standfirst.model.captions.words import END, START, UNKNOWN, build_vocabulary, sentence
+from standfirst.data.settings.captions import CaptionSettings
+from standfirst.model.m4c.examples import Example, ExampleMaker, Scene
+from standfirst.model.m4c.network import M4C
+from standfirst.model.m4c.spelling import WordVectors, phoc
+from standfirst.model.m4c.training_data import CaptionData
+from standfirst.model.m4c.words import END, START, UNKNOWN, build_vocabulary, sentence
+from standfirst.model.metrics.captions import CaptionScorer
 
 WORDS, SPELLING = 9, 4 + 604
 

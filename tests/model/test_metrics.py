@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 from standfirst.data.corpora.msmo import read_annotation
-from standfirst.model.evaluation import means
-from standfirst.model.metrics import image_precision, interval, paired_test
-from standfirst.model.rouge import ROUGES, rouge
+from standfirst.model.metrics.rouge import ROUGES, rouge
+from standfirst.model.metrics.statistics import image_precision, interval, paired_test
+from standfirst.model.metrics.summaries import means
 
 
 @pytest.fixture(params=["python", "perl"])

@@ -1,43 +1,29 @@
 import numpy as np
 import pytest
 
-from standfirst.data.findings import Finding
-from standfirst.data.recipe import PickSettings
+from standfirst.data.detections import Detection
 from standfirst.data.records import Article
-from standfirst.data.shards import Sample
-from standfirst.data.sightings import sightings
+from standfirst.data.relevance import named_in_summary, relevances
+from standfirst.data.samples import Sample
+from standfirst.data.settings.picking import PickSettings
 from standfirst.data.text import sentence_spans
-from standfirst.model.picker import Picker, distinct_top
-from standfirst.model.picker_fit import cross_validated, fit
-from standfirst.model.support import unsupported
+from standfirst.model.metrics.support import unsupported
+from standfirst.model.picker.fitting import EditorsChoice, cross_validated, fit
+from standfirst.model.picker.weights import LinearPicker, distinct_top
 
-FIXED = Picker.fixed(PickSettings())
+FIXED = LinearPicker.fixed(PickSettings())
 
 
-def article(title="", text="", summary="", images=0, gold=0):
+def article(title="", text="", images=0):
     names = list(map(str, range(images)))
-    return Article(
-        "",
-        "",
-        "train",
-        None,
-        title,
-        text,
-        summary,
-        sentence_spans(text),
-        "",
-        names,
-        names,
-        [],
-        [str(gold)],
-    )
+    return Article("", "", title, text, sentence_spans(text), "", names, names, [])
 
 
-def sample(title, gold=0, embeddings=None):
+def sample(title, embeddings=None):
     n = len(title)
     embeddings = np.eye(n, 6) if embeddings is None else embeddings
     return Sample(
-        article(images=n, gold=gold),
+        article(images=n),
         list(range(n)),
         [],
         {"title": list(title)},
@@ -50,7 +36,10 @@ def choices(count, chooser, seed=0):
     """Articles of four images, whose editor chooses by this function of title logits and looks."""
     rng = np.random.default_rng(seed)
     drawn = [(rng.normal(0, 4, 4), rng.normal(0, 0.3, (4, 6))) for _ in range(count)]
-    return [(sample(title, chooser(title, looks, rng), looks), []) for title, looks in drawn]
+    return [
+        EditorsChoice(sample(title, looks), [], list(np.arange(4) == chooser(title, looks, rng)))
+        for title, looks in drawn
+    ]
 
 
 def test_the_fixed_weights_take_the_first_image_unless_another_clearly_fits_better():
@@ -78,27 +67,27 @@ def test_fitting_finds_what_the_editor_goes_by(chooser):
 def test_a_fitted_picker_survives_saving(tmp_path):
     picker = fit(choices(40, lambda title, looks, rng: looks[:, 0].argmax()), FIXED, "teacher")
     picker.save(tmp_path)
-    assert picker.look and Picker.load(tmp_path) == picker
+    assert picker.look and LinearPicker.load(tmp_path) == picker
 
 
 def test_the_top_images_leave_out_near_duplicates():
     looks = np.array([[1, 0, 0], [0.99, 0.14, 0], [0, 1, 0], [0, 0, 1]])
-    assert distinct_top(sample([0] * 4, 0, looks), [1, 0, 3, 2], PickSettings(top=2)) == [1, 3]
+    assert distinct_top(sample([0] * 4, looks), [1, 0, 3, 2], PickSettings(top=2)) == [1, 3]
 
 
 def test_an_image_is_seen_as_far_as_the_story_is_about_it():
-    story = article("Paz opens the bakery", "It is big. Li came. Later, Roy came.", "Li opens it.")
+    story = article("Paz opens the bakery", "It is big. Li came. Later, Roy came.")
 
     def image(source, *texts):
-        return [Finding(source, text, [0, 0, 1, 1], 1) for text in texts], []
+        return [Detection(source, text, [0, 0, 1, 1], 1) for text in texts], []
 
     screenshot = image("ocr", "bakery", *(f"word{n}" for n in range(80)))
     faces = [image("faces", name) for name in ("Ana_Paz", "Bo Li", "Al Roy", "Cy Ng", None)]
     linked = [image("ocr", "NYC")[0], [7]]
     mentions = [{"entity": 7, "sentence": -1}]
-    seen = sightings(story, mentions, [*faces, image("ocr", "THE", "BAKERY"), screenshot, linked])
+    seen = relevances(story, mentions, [*faces, image("ocr", "THE", "BAKERY"), screenshot, linked])
     assert [round(s.in_story, 2) for s in seen] == [1, 0.6, 0.1, 0, 0, 1, 0.04, 1]
-    assert [s.in_reference for s in seen[:3]] == [0, 1, 0]
+    assert [named_in_summary(found, "Li opens it.") for found, _ in faces[:3]] == [0, 1, 0]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from standfirst.model.source_attention import PlainSource, source_for
+from standfirst.runtime.source_attention import PlainSource, source_for
 
 
 @given(

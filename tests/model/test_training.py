@@ -12,20 +12,20 @@ from builders import ARTICLES, write_jsonl, write_msmo_article
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from standfirst.data.work import Work
-from standfirst.model.egms import selection_loss
-from standfirst.model.summary_task import SummaryTask
+from standfirst.data.store.work_folder import WorkFolder
+from standfirst.model.egms.network import selection_loss
+from standfirst.model.egms.task import SummaryTask
+from standfirst.model.egms.training_data import TrainingData
 from standfirst.model.training.order import plan_steps
 from standfirst.model.training.run_folder import RunFolder
 from standfirst.model.training.trainer import Trainer
-from standfirst.model.training_data import TrainingData
-from standfirst.project import Project
+from standfirst.workspace import Workspace
 
 EXACT = "train.dropout=0", "train.precision=fp32"  # bf16 is the default where the CPU has it.
 # Runs the command line, and kills it in the middle of a given save.
 DIE_WHILE_SAVING = """
 import os, signal, sys
-from standfirst.cli import main
+from standfirst.cli.main import main
 from standfirst.model.training.optimizer import Optimizer
 saves, save = iter(range(1, 999)), Optimizer.save
 def dying(self, path):
@@ -51,8 +51,10 @@ def options(msmo, tiny, cache):
 @pytest.fixture
 def trainer(msmo, tiny, cache, tmp_path):
     def make(*settings):
-        project = Project(Work.open(tmp_path, str(msmo), None, str(cache), str(tiny), settings))
-        project.run(plan := project.plan(), "entities", "features")
+        workspace = Workspace(
+            WorkFolder.open(tmp_path, str(msmo), None, str(cache), str(tiny), settings)
+        )
+        workspace.run(plan := workspace.plan(), "entities", "features")
         shards = plan.shards()
         task = SummaryTask(shards, TrainingData.of(shards), plan.recipe, None)
         return Trainer(task, plan.recipe.train, RunFolder(tmp_path / "run"))

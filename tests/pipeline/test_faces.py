@@ -9,7 +9,7 @@ from builders import photo
 from detectors import DLIB, make_gallery, overlap, save_insightface
 from PIL import Image
 
-from standfirst.commands.demo import SAMPLE
+from standfirst.cli.demo import SAMPLE
 from standfirst.data.gallery import Gallery
 
 PEOPLE = {"Colin Powell": "Colin_Powell", "Hugo Chávez": "Hugo_Chavez"}

@@ -12,18 +12,19 @@ from builders import write_jsonl
 from squares import Squares
 
 from standfirst.data.errors import StandfirstError
-from standfirst.data.keys import digest
-from standfirst.data.store import Store, read_shard
+from standfirst.data.store.keys import digest
+from standfirst.data.store.shards import Store, read_shard
 from standfirst.pipeline.executors.ray_cluster import connect
 from standfirst.pipeline.runner import Job, RunOptions, run_job
 
 # The command line, saving every chunk, so that kills land among many commits.
 EAGER = """
 import sys
-from standfirst.cli import main
-from standfirst.pipeline import ingest, runner
+from standfirst.cli.main import main
+from standfirst.pipeline import runner
+from standfirst.pipeline.stages import ingest
 runner.SHARD_SECONDS, ingest.Ingest.chunk_size = 0, 4
-import standfirst.commands.run
+import standfirst.cli.run
 print(flush=True)
 sys.exit(main(sys.argv[1:]))
 """

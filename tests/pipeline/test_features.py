@@ -9,11 +9,11 @@ from builders import photo, write_jsonl
 from PIL import Image
 
 import standfirst
-from standfirst.commands.demo import SAMPLE
-from standfirst.data.hardware import best_device, has_int8
+from standfirst.cli.demo import SAMPLE
 from standfirst.data.recipe import Recipe
-from standfirst.data.weights import model_folder
-from standfirst.pipeline.encoders import ImageTower
+from standfirst.pipeline.vision.towers import ImageTower
+from standfirst.runtime.devices import best_device, has_int8
+from standfirst.runtime.weights import model_folder
 
 SUMMARY = ["A cat looks up.", "It has green eyes."]
 

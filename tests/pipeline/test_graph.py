@@ -8,8 +8,8 @@ from pykeen.nn.modules import TransEInteraction
 
 import standfirst
 from standfirst.data.graphs import read_graph
-from standfirst.data.recipe import GraphSettings
-from standfirst.pipeline.entities.transe import TransETraining, train_transe
+from standfirst.data.settings.entities import GraphSettings
+from standfirst.pipeline.transe.training import TransETraining, train_transe
 
 SETTINGS = GraphSettings(dim=16, epochs=6, negatives=32, batch_size=128)
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from standfirst.data.graphs.graph import EmbeddedGraph, Graph
 from standfirst.data.text import sentence_spans
-from standfirst.pipeline.entities.linker import Linker
-from standfirst.pipeline.graph import graph_row
+from standfirst.pipeline.linking.linker import Linker
+from standfirst.pipeline.stages.graph import graph_row
 
 ENTITIES = {
     "salts": ("smelling salts", ""),

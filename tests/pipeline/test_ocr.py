@@ -6,9 +6,9 @@ from detectors import EASYOCR_WEIGHTS, overlap, sign
 from PIL import Image
 
 from standfirst import StandfirstError
-from standfirst.data.recipe import OcrSettings
-from standfirst.pipeline.detector import engine_imports
-from standfirst.pipeline.ocr import Ocr
+from standfirst.data.settings.captions import OcrSettings
+from standfirst.pipeline.detectors.detector import engine_imports
+from standfirst.pipeline.stages.ocr import Ocr
 
 WORDS = {"Fresh": (20, 30), "Bread": (130, 30), "today": (60, 140)}
 EASYOCR = "--set", "ocr.engine=easyocr", "--set", f"ocr.weights={EASYOCR_WEIGHTS}"

@@ -1,0 +1,35 @@
+"""`standfirst train`: train EGMS or the captioner on the work folder's shards, or resume."""
+
+import re
+from argparse import Namespace
+
+from standfirst.data.settings.captions import CaptionSettings
+from standfirst.data.settings.training import TrainSettings
+from standfirst.data.store.work_folder import RUN_FIELDS
+from standfirst.display import print_json, print_text
+from standfirst.model.checkpoint import Checkpoint
+from standfirst.train import train_captioner, train_summarizer
+from standfirst.workspace import Workspace
+
+_TRAINERS = {"summarize": train_summarizer, "caption": train_captioner}
+_IN_BOTH = CaptionSettings.model_fields.keys() & TrainSettings.model_fields.keys()
+
+
+def main(args: Namespace) -> None:
+    if args.task == "caption":  # Whoever sets train.epochs here means the captioner's.
+        shared = re.compile(rf"^train(?=\.({'|'.join(_IN_BOTH)})=)")
+        args.set = [shared.sub("caption", assignment) for assignment in args.set]
+    workspace = Workspace.from_arguments(args)
+    plan = workspace.plan()
+    if not (run := _TRAINERS[args.task](workspace, plan, plan.recipe, args.restart)):
+        return
+    setattr(workspace.work, RUN_FIELDS[args.task], str(run.path.relative_to(workspace.work.folder)))
+    workspace.work.remember(RUN_FIELDS[args.task])
+    checkpoint, loss = run.best()[0]
+    tuned = Checkpoint.open(checkpoint, args.task).info.tuned
+    if args.json:
+        print_json({"checkpoint": checkpoint, "validation_loss": loss, "tuned": tuned})
+    else:
+        print_text(f"checkpoint: {checkpoint}\nvalidation loss: {loss:.4f}")
+        if not tuned:
+            print_text("tuning did not beat the starting model, so the checkpoint is that model")

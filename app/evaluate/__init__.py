@@ -1,0 +1,1 @@
+"""Scoring summaries, picks and captions, and saving the results."""

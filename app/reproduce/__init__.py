@@ -1,0 +1,1 @@
+"""The EGMS paper's experiments, tables and human evaluation."""

@@ -1,0 +1,57 @@
+"""An ingested corpus: its rows in the `ingest` stage, in its own order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from standfirst.data.images import StoredImage
+from standfirst.data.records import ARTICLE_FIELDS, LABEL_FIELDS, Article, Labels
+from standfirst.data.store.rows import Positions, Rows, key_array
+
+_IMAGE_COLUMNS = "images", "image_keys", "image_paths", "image_bytes"
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The ingested rows that the corpus holds today."""
+
+    rows: Rows
+    positions: Positions
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def read(self, *columns: str) -> Iterator[dict[str, Any]]:
+        return self.rows.read(self.positions, columns)
+
+    def articles(self) -> Iterator[Article]:
+        return (Article(**row) for row in self.read(*ARTICLE_FIELDS))
+
+    def labels(self) -> Iterator[Labels]:
+        return (Labels(**row) for row in self.read(*LABEL_FIELDS))
+
+    def labelled(self) -> Iterator[tuple[Article, Labels]]:
+        return zip(self.articles(), self.labels(), strict=True)
+
+    def images(self, cap: int | None = None) -> Iterator[StoredImage]:
+        """Yield each article's images, up to `cap` of them."""
+        for row in self.read(*_IMAGE_COLUMNS):
+            yield from _stored_images(row)[:cap]
+
+    def images_of(self, article: Article) -> list[StoredImage]:
+        (row,) = self.rows.read(self.rows.locate(key_array([article.key])), _IMAGE_COLUMNS)
+        return _stored_images(row)
+
+    def take(self, indices: Sequence[int] | NDArray[Any]) -> "Corpus":
+        return Corpus(self.rows, self.positions[np.asarray(indices, dtype=np.int64)])
+
+    def split(self, name: str) -> "Corpus":
+        rows = enumerate(self.read("split"))
+        return self.take([index for index, row in rows if row["split"] == name])
+
+
+def _stored_images(row: dict[str, Any]) -> list[StoredImage]:
+    return list(map(StoredImage, *(row[column] for column in _IMAGE_COLUMNS)))

@@ -1,0 +1,1 @@
+"""BART on packed sequences, and its beam search."""

@@ -1,0 +1,154 @@
+"""The decoder's keys and values during beam search.
+
+An article's beams are its queries. They share one copy of the source, and one list of the tokens
+that any of them has produced; a mask shows each beam its own ancestors. So nothing is reordered
+when beams change places.
+"""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from standfirst.model.bart.network import Bart
+from standfirst.runtime.source_attention import Source, source_for
+
+_STEPS_BETWEEN_SWEEPS = 6
+
+
+class _Article:
+    def __init__(self, bart: Bart, source: Tensor, beams: int) -> None:
+        self.source: list[Source] = []  # a layer each
+        for layer in range(bart.config.decoder_layers):
+            keys, values = bart.source_keys(layer, source)
+            self.source.append(source_for(keys, values, beams))
+        _, heads, width = keys.shape
+        # [layers, keys and values, heads, room for tokens, head width]
+        self.own = keys.new_zeros(len(self.source), 2, heads, _room(0, beams), width)
+        # [beams, room]: 0 for a beam's own tokens, and minus infinity for the rest
+        self.ancestry = keys.new_full((beams, _room(0, beams)), -torch.inf)
+        self.places = slice(0, 0)  # of this step's tokens
+
+    def advance(self, parents: Tensor) -> None:
+        self.ancestry, beams, used = self.ancestry[parents], len(parents), self.places.stop
+        if used + beams > self.ancestry.shape[1]:  # Most tokens have no descendant by now.
+            (live,) = torch.where(self.ancestry.amax(0) == 0)
+            used, spare = len(live), (0, _room(len(live), beams) - len(live))
+            kept = self.own.flatten(0, 2).index_select(1, F.pad(live, spare))
+            self.own = kept.unflatten(0, self.own.shape[:3])
+            self.ancestry = F.pad(self.ancestry[:, live], spare, value=-torch.inf)
+        self.places = slice(used, used + beams)
+        self.ancestry[:, self.places].fill_diagonal_(0)
+
+    def over_self(self, layer: int, q: Tensor, pair: Tensor) -> Tensor:
+        own = self.own[layer]
+        own[:, :, self.places] = pair
+        return torch.bmm(torch.bmm(q, own[0].mT).add_(self.ancestry).softmax(2), own[1])
+
+
+class BeamCache:
+    """For a CPU: each article on its own, so nothing is padded and a finished one costs nothing."""
+
+    def __init__(self, bart: Bart, sources: Sequence[Tensor], beams: int, longest: int) -> None:
+        self.bart, self.beams, self.position = bart, beams, -1
+        self.articles = [_Article(bart, source, beams) for source in sources]
+
+    def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
+        """The next logits [articles * beams, vocabulary], after one more token a beam. `parents`
+        [articles, beams] says which beam each follows."""
+        self.position += 1
+        for article, own in zip(self.articles, parents, strict=True):
+            article.advance(own)
+        positions = torch.full_like(tokens.flatten(), self.position)
+        return self.bart.logits(self.bart.decode(tokens.flatten(), positions, self))
+
+    def keep(self, live: list[int]) -> None:
+        self.articles = [self.articles[index] for index in live]
+
+    def over_self(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        queries = _by_article(q * q.shape[2] ** -0.5, self.beams).contiguous()
+        pairs = torch.stack([_by_article(k, self.beams), _by_article(v, self.beams)], 1)
+        each = zip(self.articles, queries, pairs, strict=True)
+        return _by_beam(torch.stack([article.over_self(layer, *own) for article, *own in each]))
+
+    def over_source(self, layer: int, q: Tensor) -> Tensor:
+        each = zip(self.articles, (q * q.shape[2] ** -0.5).split(self.beams), strict=True)
+        return torch.cat([article.source[layer](queries) for article, queries in each])
+
+
+class StaticBeamCache:
+    """For a GPU: no shape and no address changes, so that a step replays as one CUDA graph."""
+
+    def __init__(self, bart: Bart, sources: Sequence[Tensor], beams: int, longest: int) -> None:
+        self.bart, self.beams, self.steps = bart, beams, 0
+        padded = pad_sequence(list(sources), batch_first=True)
+        self.source = [
+            [_by_article(x, padded.shape[1]) for x in bart.source_keys(layer, padded.flatten(0, 1))]
+            for layer in range(bart.config.decoder_layers)
+        ]
+        like = self.source[0][0]  # [articles, heads, positions, head width]
+        visible = [like.new_zeros(len(source)) for source in sources]
+        self.source_mask = pad_sequence(visible, True, -torch.inf)[:, None, None]
+        self.own = like.new_zeros(
+            len(self.source), 2, *like.shape[:2], longest * beams, like.shape[3]
+        )
+        self.ancestry = like.new_full((len(sources), beams, longest * beams), -torch.inf)
+        self.slots = torch.arange(len(sources), device=bart.device)  # of the articles that go on
+        self.tokens = self.slots.new_zeros(len(sources), beams)
+        self.positions = torch.zeros_like(self.tokens.flatten())
+        self.places = torch.arange(-beams, 0, device=bart.device)  # of this step's tokens
+        self.graph: torch.cuda.CUDAGraph | None = None
+
+    def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
+        inherited = self.ancestry[self.slots[:, None], parents]
+        inherited[..., self.steps * self.beams :].diagonal(0, 1, 2).zero_()
+        self.tokens[self.slots], self.ancestry[self.slots] = tokens, inherited
+        self.positions.fill_(self.steps)
+        self.places += self.beams
+        self.steps += 1
+        if self.steps == 2 and self.bart.device.type == "cuda":  # The first step has warmed up.
+            self.graph = torch.cuda.CUDAGraph()
+            with torch.cuda.device(self.bart.device), torch.cuda.graph(self.graph):
+                self._run()
+        self.graph.replay() if self.graph else self._run()
+        return self.logits.view(*self.tokens.shape, -1)[self.slots].flatten(0, 1)
+
+    def keep(self, live: list[int]) -> None:
+        self.slots = self.slots[live]
+
+    def over_self(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        keys, values = self.own[layer]
+        keys[:, :, self.places] = _by_article(k, self.beams)
+        values[:, :, self.places] = _by_article(v, self.beams)
+        return self._attend(q, keys, values, self.ancestry[:, None])
+
+    def over_source(self, layer: int, q: Tensor) -> Tensor:
+        keys, values = self.source[layer]
+        return self._attend(q, keys, values, self.source_mask)
+
+    def _attend(self, q: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+        return _by_beam(
+            F.scaled_dot_product_attention(_by_article(q, self.beams), keys, values, mask)
+        )
+
+    def _run(self) -> None:
+        self.logits = self.bart.logits(self.bart.decode(self.tokens.view(-1), self.positions, self))
+
+
+Cache = type[BeamCache] | type[StaticBeamCache]
+
+
+def _room(live: int, beams: int) -> int:
+    """In few sizes, since each new one has its kernels made anew."""
+    return (live + _STEPS_BETWEEN_SWEEPS * beams + 15) // 16 * 16
+
+
+def _by_article(x: Tensor, rows: int) -> Tensor:
+    """From [articles * rows, heads, width] to [articles, heads, rows, width]."""
+    return x.view(-1, rows, *x.shape[1:]).transpose(1, 2)
+
+
+def _by_beam(x: Tensor) -> Tensor:
+    return x.transpose(1, 2).flatten(0, 1)

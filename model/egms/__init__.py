@@ -1,0 +1,1 @@
+"""EGMS: summaries and image scores, guided by the entities of a knowledge graph."""

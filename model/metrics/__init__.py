@@ -1,0 +1,1 @@
+"""Scores of summaries, picks and captions, with their baselines and intervals."""

@@ -1,0 +1,1 @@
+"""Any model that transformers loads, as a summarizer or a captioner."""

@@ -1,0 +1,1 @@
+"""The engines behind `ocr` and `faces`, each imported only when it is chosen."""

@@ -1,1 +1,0 @@
-"""The libraries behind `ocr`, `faces` and `regions`, a module each, imported only when chosen."""

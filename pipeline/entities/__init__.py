@@ -1,1 +1,0 @@
-"""What the `graph` and `link` stages are made of."""

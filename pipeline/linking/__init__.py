@@ -1,0 +1,1 @@
+"""The entity linker behind `link` and `image_link`."""

@@ -1,0 +1,95 @@
+"""`ocr`: a row an image, with its words, their boxes and confidences, in reading order."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import import_module, metadata
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ImageFont
+
+from standfirst.data.settings.captions import OcrSettings
+from standfirst.pipeline.detectors.detector import Detector, Pixels, RawDetection, engine_imports
+
+# Corners [4, 2] clockwise from the top left of the text as it reads; the text; a confidence.
+Line = tuple[NDArray[np.float32], str, float]
+# Each is a module in `detectors` with a `Reader`, and has the confidence below which it is noise.
+ENGINES = {"rapidocr": ("rapid_ocr", 0.6), "easyocr": ("easy_ocr", 0.2)}
+
+
+@dataclass
+class Ocr(Detector):
+    options: OcrSettings
+
+    name = "ocr"
+    version = 1
+    typical_row = (0.15, 200)
+
+    def __post_init__(self) -> None:
+        self.uses_model = self.options.engine == "easyocr"
+
+    def settings(self) -> dict[str, Any]:
+        """Each engine's release fixes the checksums of its weights."""
+        engine = f"{self.options.engine} {metadata.version(self.options.engine)}"
+        return {
+            "ocr.engine": engine,
+            "ocr.languages": self.options.languages if self.uses_model else None,
+            "ocr.enlarge": None if self.uses_model else self.options.enlarge,
+        }
+
+    @cached_property
+    def _reader(self) -> Any:
+        with engine_imports():
+            module = import_module(
+                f"standfirst.pipeline.detectors.{ENGINES[self.options.engine][0]}"
+            )
+            return module.Reader(self.options)
+
+    def load(self) -> None:
+        _ = self._reader
+
+    def detect(self, pixels: Pixels) -> list[RawDetection]:
+        lines = [
+            line for line in self._reader(pixels) if line[2] >= ENGINES[self.options.engine][1]
+        ]
+        return [word for line in reading_order(lines) for word in words_of(line)]
+
+
+def reading_order(lines: list[Line]) -> list[Line]:
+    """Rows from top to bottom, and each from left to right, as most of the text is turned."""
+    if not lines:
+        return []
+    along = sum(corners[1] - corners[0] for corners, _, _ in lines) + np.array([1e-3, 0])
+    turn = np.array([along, [-along[1], along[0]]]).T / np.linalg.norm(along)
+    level = [corners @ turn for corners, _, _ in lines]
+    rows: list[list[int]] = []
+    for index in sorted(range(len(lines)), key=lambda index: level[index][:, 1].mean()):
+        if not rows or level[index][:, 1].mean() > level[rows[-1][0]][2:, 1].mean():
+            rows.append([])
+        rows[-1].append(index)
+    return [
+        lines[index]
+        for row in rows
+        for index in sorted(row, key=lambda index: level[index][:, 0].min())
+    ]
+
+
+def words_of(line: Line) -> list[RawDetection]:
+    """Engines box whole lines. A word gets the share of its line that its letters would take."""
+    corners, text, confidence = line
+    words = text.split()
+    edges = np.cumsum([0, *(_width(letter) for letter in " ".join(words))])
+    found, start = list[RawDetection](), 0
+    for word in words:
+        if any(map(str.isalnum, word)):
+            shares = edges[[start, start + len(word)], None] / edges[-1]
+            points = np.concatenate([a + shares * (b - a) for a, b in corners[[[0, 1], [3, 2]]]])
+            found.append(([*points.min(0), *points.max(0)], confidence, word))
+        start += len(word) + 1
+    return found
+
+
+@cache
+def _width(letter: str) -> float:
+    return float(ImageFont.load_default(20).getlength(letter if letter.isascii() else "n")) or 1

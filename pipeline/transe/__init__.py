@@ -1,0 +1,1 @@
+"""Building, cutting and embedding the graph of the `graph` stage."""

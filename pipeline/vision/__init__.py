@@ -1,0 +1,1 @@
+"""The frozen image networks that `vision`, `teacher` and `regions` run."""

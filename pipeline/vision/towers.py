@@ -1,0 +1,173 @@
+"""The frozen image and text towers: SigLIP, CLIP, and BLIP-2's ViT with its Q-Former."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+import torch.nn.functional as F
+from PIL.Image import Image
+from torch import Tensor, nn
+
+from standfirst.runtime.attention import attend
+from standfirst.runtime.devices import best_device
+from standfirst.runtime.precision import autocast, choose_precision, quantize_linears
+from standfirst.runtime.streams import in_streams, stream_count
+from standfirst.runtime.weights import load_pretrained, load_tokenizer, model_type, transformers
+
+R = TypeVar("R")
+_TOKENS_AT_ONCE = 800
+_CLASSES = {
+    "siglip": "SiglipModel",
+    "clip": "CLIPModel",
+    "blip-2": "Blip2VisionModelWithProjection",
+}
+
+
+def _attend_each(
+    layer: nn.Module, q: Tensor, k: Tensor, v: Tensor, *args: Any, **kwargs: Any
+) -> tuple[Tensor, None]:
+    """As transformers calls it, on [images, heads, tokens, head width]. No image has a mask."""
+    images = zip(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), strict=True)
+    return torch.stack([attend(*image) for image in images]), None
+
+
+class _GeluInPlace(nn.Module):
+    """For GELU's tanh form, which is far slower and differs by less than int8 can tell."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        activated: Tensor = torch.ops.aten.gelu_(x)
+        return activated
+
+
+class _ProbeAttention(nn.Module):
+    """SigLIP's pooling. With one constant query, no patch needs a key or a value of its own."""
+
+    def __init__(self, attention: Any, probe: Tensor) -> None:
+        super().__init__()
+        q, k, self.values = attention.in_proj_weight.detach().view(
+            3, attention.num_heads, -1, attention.embed_dim
+        )
+        q_bias, _, self.bias = attention.in_proj_bias.detach().view(3, len(q), -1)
+        query = (q @ probe.detach().flatten() + q_bias) * q.shape[1] ** -0.5
+        self.scorers = torch.einsum("hd,hdw->hw", query, k)
+        self.out_proj = attention.out_proj
+
+    def forward(self, probe: Tensor, patches: Tensor, _: Tensor) -> tuple[Tensor]:
+        pooled = (self.scorers @ patches.mT).softmax(2) @ patches  # [images, heads, width]
+        values = torch.einsum("ihw,hdw->ihd", pooled, self.values) + self.bias
+        return (self.out_proj(values.flatten(1))[:, None],)
+
+
+class _EachAlone(nn.Module):
+    """A batch of one takes other kernels, with other last bits, and in int8 those can change a
+    summary's wording. This keeps an image's tokens the same in any batch."""
+
+    def __init__(self, inner: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.inner = inner
+
+    def forward(self, batch: Tensor) -> Tensor:
+        return torch.cat([self.inner(one) for one in batch.split(1)])
+
+
+class _Tower:
+    def __init__(self, folder: Path, precision: str, unused: str) -> None:
+        self.kind = model_type(folder)
+        self.device = best_device()
+        self.model: Any = load_pretrained(_CLASSES[self.kind], folder)
+        setattr(self.model, unused, None)
+        # int8 keeps the direction of SigLIP's embeddings. It is unproven on the others' weights.
+        safe = ("int8", "bf16") if self.kind == "siglip" else ("bf16",)
+        self.precision = choose_precision(precision, self.device, *safe)
+        quantize_linears(
+            self.model.to(self.device), self.precision, skip="head|qformer|_projection"
+        )
+        if self.kind == "siglip" and self.precision == "int8":
+            for block in self.model.modules():
+                if type(getattr(block, "activation_fn", None)).__name__ == "GELUTanh":
+                    block.activation_fn = _GeluInPlace()
+
+    def _in_pieces(self, encode: Callable[[Tensor], R], batch: Tensor, tokens: int) -> list[R]:
+        """Each of the batch has so many tokens. A piece for a CPU is one that its cache holds."""
+        streams = stream_count(self.device)
+        rounds = math.ceil(len(batch) * tokens / streams / _TOKENS_AT_ONCE)
+        count = min(len(batch), streams * rounds) if self.device.type == "cpu" else 1
+        pieces = batch.to(self.device).tensor_split(count)
+        results = dict(in_streams(torch.inference_mode()(encode), pieces, self.device))
+        return [results[number] for number in range(len(pieces))]
+
+
+class ImageTower(_Tower):
+    def __init__(self, folder: Path, precision: str, grid: int) -> None:
+        super().__init__(folder, precision, unused="text_model")
+        self.grid = grid
+        if self.device.type == "cpu":
+            transformers().AttentionInterface.register("standfirst", _attend_each)
+            self.model.vision_model.config._attn_implementation = "standfirst"
+            if self.kind == "siglip":
+                head = self.model.vision_model.head
+                head.attention = _ProbeAttention(head.attention, head.probe)
+                self.model.vision_model.head = _EachAlone(head)
+        self.side: int = self.model.config.vision_config.image_size
+        self.processor = transformers().AutoImageProcessor.from_pretrained(folder)
+
+    def pixels(self, image: Image) -> Tensor:
+        pixels: Tensor = self.processor(images=image, return_tensors="pt")["pixel_values"][0]
+        return pixels
+
+    def __call__(self, pixels: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Visual tokens [images, tokens, width], and embeddings of unit length [images, width]."""
+        patches = (self.side // self.model.config.vision_config.patch_size) ** 2
+        pieces = self._in_pieces(self._encode, torch.stack(pixels), patches)
+        tokens, embeddings = zip(*pieces, strict=True)
+        return torch.cat(tokens), torch.cat(embeddings)
+
+    def _encode(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        model = self.model
+        with autocast(self.precision, self.device):
+            # Channels first would leave the residual stream transposed in every layer.
+            output = model.vision_model(batch.contiguous(memory_format=torch.channels_last))
+            states, embedding = output.last_hidden_state, output.pooler_output
+            if self.kind == "blip-2":  # Eq. 1: the Q-Former's own output, before any projection
+                queries = model.query_tokens.expand(len(batch), -1, -1)
+                tokens = model.qformer(query_embeds=queries, encoder_hidden_states=states)[0]
+            else:
+                cells = _EachAlone(self._pooled)(states.float())
+                tokens = torch.cat([embedding[:, None].float(), cells], 1)
+            if self.kind == "clip":
+                embedding = model.visual_projection(embedding)
+        return tokens.float().cpu(), F.normalize(embedding.float(), dim=-1).cpu()
+
+    def _pooled(self, states: Tensor) -> Tensor:
+        """The patches, without any class token, averaged over a grid of cells."""
+        side = int(states.shape[1] ** 0.5)
+        patches = states[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
+        return F.adaptive_avg_pool2d(patches, self.grid).flatten(2).transpose(1, 2)
+
+
+class TextTower(_Tower):
+    def __init__(self, folder: Path, precision: str) -> None:
+        super().__init__(folder, precision, unused="vision_model")
+        self.tokenizer = load_tokenizer(folder)
+        self.logit_scale = float(self.model.logit_scale.detach().exp())
+
+    def __call__(self, texts: list[str]) -> Tensor:
+        """Embeddings of unit length. SigLIP was trained on padding to the full length, unmasked."""
+        ids = self.tokenizer(
+            texts,
+            padding="max_length" if self.kind == "siglip" else "longest",
+            truncation=True,
+            max_length=self.model.config.text_config.max_position_embeddings,
+            split_special_tokens=True,
+            return_tensors="pt",
+        )["input_ids"]
+        return torch.cat(self._in_pieces(self._encode, ids, ids.shape[1]))
+
+    def _encode(self, ids: Tensor) -> Tensor:
+        with autocast(self.precision, self.device):
+            embedding = self.model.text_model(ids).pooler_output
+            if self.kind == "clip":
+                embedding = self.model.text_projection(embedding)
+        return F.normalize(embedding.float(), dim=-1).cpu()

@@ -1,0 +1,1 @@
+"""Running any network on this hardware: weights, devices, precision and kernels."""

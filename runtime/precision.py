@@ -1,0 +1,63 @@
+"""The fastest arithmetic on a device that is safe for a frozen model."""
+
+import re
+import warnings
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from standfirst.data.errors import StandfirstError
+from standfirst.runtime.devices import cpu_has, has_bf16, has_int8
+from standfirst.runtime.linears import Bf16Linear, Int8Linear, NarrowInt8Linear
+from standfirst.runtime.streams import in_streams
+
+
+def choose_precision(wanted: str, device: torch.device, *preferred: str) -> str:
+    """`wanted`, or for "auto" the first of `preferred` that this hardware has, or else fp32."""
+    if wanted == "int8" and not has_int8(device):
+        raise StandfirstError("int8 precision needs an x86 CPU with AVX2 and no GPU: use auto")
+    if wanted != "auto":
+        return wanted
+    available = {"bf16": has_bf16(device), "int8": has_int8(device)}
+    return next((name for name in preferred if available[name]), "fp32")
+
+
+def autocast(precision: str, device: torch.device) -> torch.autocast:
+    """Casts are kept only in training: a CUDA graph must not hold one that is later freed."""
+    return torch.autocast(device.type, torch.bfloat16, precision == "bf16", torch.is_grad_enabled())
+
+
+def quantize_linears(
+    module: nn.Module,
+    precision: str,
+    skip: str = "$^",
+    narrow: str = "$^",
+    gains: Mapping[nn.Module, Tensor] | None = None,
+) -> None:
+    """Store the module's linear layers in that precision, for inference under `autocast`.
+
+    The patterns are of layers' names: those to leave alone, and those that see few tokens at once.
+    `gains` has, for a layer, those of the layer norm that it reads.
+    """
+    device = next(module.parameters()).device
+
+    def freeze(name: str) -> None:
+        linear = module.get_submodule(name)
+        assert isinstance(linear, nn.Linear)
+        if precision == "int8":
+            few = re.search(narrow, name) and not cpu_has("avx512_vnni")
+            kind = NarrowInt8Linear if few else Int8Linear
+            halved = re.search(r"[qkv]_proj$", name) and has_bf16(device)  # Attention follows.
+            output = torch.bfloat16 if halved else torch.float32
+            module.set_submodule(name, kind(linear, output, (gains or {}).get(linear)))
+        elif precision == "bf16" and device.type == "cpu" and has_bf16(device):
+            module.set_submodule(name, Bf16Linear(linear))
+        elif precision == "bf16":
+            # A new parameter, so that a weight tied to an embedding leaves the embedding alone.
+            linear.weight = nn.Parameter(linear.weight.bfloat16(), requires_grad=False)
+
+    linears = (name for name, child in module.named_modules() if isinstance(child, nn.Linear))
+    names = [name for name in linears if not re.search(skip, name)]
+    with warnings.catch_warnings(action="ignore"):  # of deprecation, for which torch has a bound
+        list(in_streams(freeze, names, device))
