@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import Recipe
 from standfirst.model.checkpoint import Checkpoint
 from standfirst.model.interfaces import Summarizer
-from standfirst.runtime.weights import model_folder, model_identity
+from standfirst.runtime.weights import model_folder, model_identity, model_type
 
 _VERSION = 2  # Raise it when the same model and settings give another summary.
 
@@ -38,3 +40,28 @@ class SummarizerSpec:
         from standfirst.model.egms.summarizer import EGMSSummarizer
 
         return EGMSSummarizer(self.recipe, self.checkpoint)
+
+
+def require_bart(recipe: Recipe) -> None:
+    """Refuse to train a text model that is not BART, having fetched only its configuration."""
+    name = recipe.model.text
+    kind = model_type(_configuration_folder(name))
+    if kind != "bart":
+        raise StandfirstError(
+            f"EGMS is built on BART, but model.text={name} is a {kind} model: it can summarise "
+            "as it is, but to train, name a BART such as facebook/bart-large-cnn"
+        )
+
+
+def _configuration_folder(name: str) -> Path:
+    """Return a folder with the model's config.json, and perhaps no weights."""
+    if Path(name).expanduser().is_dir():
+        return model_folder(name, "model.text")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(name, "config.json")
+        config = cached if isinstance(cached, str) else hf_hub_download(name, "config.json")
+    except Exception:  # The hub's client raises many kinds; `model_folder` words them for users.
+        return model_folder(name, "model.text")
+    return Path(config).parent
