@@ -8,13 +8,11 @@ from typing import Any
 
 from standfirst.data.detections import Detection
 from standfirst.data.records import Article
+from standfirst.data.stop_words import COMMONEST_WORDS
 from standfirst.data.store.keys import digest
 
 _WORD = re.compile(r"\w+")
-_COMMON = frozenset(
-    "the and for are was were has had have with that this from they you your our not but all can "
-    "will who what when where how its his her their into out over new one more about than".split()
-)
+_IGNORED_ON_SIGNS = COMMONEST_WORDS | {"new"}
 _IN_TITLE, _IN_LEAD, _IN_BODY = 1.0, 0.6, 0.1  # the last for each mention, up to three
 
 _LEAD_SENTENCES = 2
@@ -69,7 +67,7 @@ def _aboutness(
     more than one among the hundreds of a screenshot."""
     people, signs = _names_and_words(detections)
     names = map(_words, people)
-    words = {word for word in _words(" ".join(signs)) if len(word) > 2} - _COMMON
+    words = {word for word in _words(" ".join(signs)) if len(word) > 2} - _IGNORED_ON_SIGNS
     groups: list[set[Any]] = [*({name[-1]} for name in names if name), words, set(entities)]
     return min(
         1, max(sum(prominence.get(x, 0) for x in g) / max(len(g), 1) ** 0.75 for g in groups)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from standfirst.pipeline.linking.words import Passage, fold, singular, stop_words
+from standfirst.pipeline.linking.words import STOP_KEYS, Passage, fold, singular
 
 COMPANY_FORMS = frozenset(
     "inc incorporated corp corporation co company ltd limited plc llc ag sa nv gmbh group "
@@ -51,7 +51,7 @@ class AliasIndex:
         for entity, names in entities:
             seen = set[str]()
             for key, form, case in _keys(names.split("\t"), name_parts):
-                usable = key and not key.isdecimal() and key not in seen and key not in stop_words()
+                usable = key and not key.isdecimal() and key not in seen and key not in STOP_KEYS
                 if usable or case == Case.ACRONYM:
                     seen.add(key)
                     self.candidates[key].append(Candidate(entity, form, case))

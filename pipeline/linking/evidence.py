@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from standfirst.pipeline.linking.aliases import COMPANY_FORMS, Candidate, Case, Form, Match
-from standfirst.pipeline.linking.words import Passage, Word, stop_words
+from standfirst.pipeline.linking.words import STOP_KEYS, Passage, Word
 
 EVIDENCE = {
     Form.LABEL: 2.0,
@@ -81,7 +81,7 @@ def weigh_match(
     words = passage.words[match.start : match.end]
     if match.key in _NEVER_NAMES and (words[0].capital or not passage.cased):
         return {}
-    content = [word for word in words if word.key and word.key not in stop_words()]
+    content = [word for word in words if word.key and word.key not in STOP_KEYS]
     concepts = [c for c in match.candidates if c.case == Case.CONCEPT and content]
     common = all(word.common for word in content)
     if kinds.encyclopedic and (common or len(match.key) <= 2):
@@ -146,7 +146,7 @@ def _as_name(writing: _Writing, candidate: Candidate, kinds: Kinds) -> float | N
 def continues_name(passage: Passage, index: int, beside: int) -> bool:
     if not 0 <= index < len(passage.words) or passage.sentence[index] != passage.sentence[beside]:
         return False
-    word, others = passage.words[index], (_TITLES, _NEVER_NAMES, stop_words())
+    word, others = passage.words[index], (_TITLES, _NEVER_NAMES, STOP_KEYS)
     return (
         passage.cased and word.capital and not word.upper and all(word.key not in o for o in others)
     )

@@ -2,14 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from standfirst.data.errors import StandfirstError, one_line
+from standfirst.data.stop_words import STOP_WORDS
 from standfirst.data.text import without_accents
 
+STOP_KEYS = STOP_WORDS | {"s", ","}  # with what `fold` leaves of a possessive and of a comma
 _PIECE = re.compile(r"[^\W_]+|[,&]")
 _NO_WORD = re.compile(r"(?<!\S)\S{100,}")  # spaCy would take time in the square of its length.
 _JOINERS = frozenset("-‐‑./'’")  # They may stand inside a name, and say nothing about it.
@@ -30,20 +32,13 @@ def _lemmas(word: str) -> dict[str, tuple[str, ...]]:
     return lemmas
 
 
-@cache
-def stop_words() -> frozenset[str]:
-    from spacy.lang.en.stop_words import STOP_WORDS
-
-    return frozenset(STOP_WORDS | {"s", ","})
-
-
 def is_common(word: str) -> bool:
     """Whether a folded word is in the dictionary as something other than a name."""
-    return word in stop_words() or word.isdecimal() or bool(_lemmas(word))
+    return word in STOP_KEYS or word.isdecimal() or bool(_lemmas(word))
 
 
 def is_noun(word: str) -> bool:
-    return "NOUN" in _lemmas(word) and word not in stop_words()
+    return "NOUN" in _lemmas(word) and word not in STOP_KEYS
 
 
 def is_adjective(word: str) -> bool:

@@ -8,7 +8,7 @@ from itertools import combinations, groupby, product
 from standfirst.data.graphs.builder import GraphBuilder
 from standfirst.data.graphs.graph import Graph
 from standfirst.data.records import Article
-from standfirst.pipeline.linking.words import Passage, Reader, is_noun, stop_words
+from standfirst.pipeline.linking.words import STOP_KEYS, Passage, Reader, is_noun
 
 _MOST_ENTITIES = 50_000
 _PER_SENTENCE = 12
@@ -45,7 +45,7 @@ def _terms(passage: Passage) -> list[list[str]]:
 
     def place(index: int) -> tuple[int, bool]:
         word = passage.words[index]
-        ordinary = word.key in stop_words() or (word.common and passage.opens_sentence(index))
+        ordinary = word.key in STOP_KEYS or (word.common and passage.opens_sentence(index))
         return passage.sentence[index], word.capital and not ordinary
 
     for (sentence, named), run in groupby(range(len(passage.words)), place):
