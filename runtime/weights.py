@@ -8,16 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
-
 from standfirst.data.errors import StandfirstError, one_line
-from standfirst.data.store.atomic import write_text
-from standfirst.data.store.keys import digest, digest_file, stamp
+from standfirst.data.store.keys import digest, digest_file
 
 log = logging.getLogger(__name__)
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The hub's client reads it when it is imported.
 
-_SUPPORT_FILES = ["*.json", "*.txt", "*.model"]
+_SUPPORT_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+_TOKENIZER_FILES = ["tokenizer.json", "vocab.json", "vocab.txt", "*.model"]
 _WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]  # in order of preference
 
 
@@ -26,27 +24,16 @@ class ModelUnavailable(StandfirstError):
 
 
 def model_folder(name: str, setting: str, download: bool = True) -> Path:
-    """The folder of a model, fetched from the hub only if it is not on this machine."""
+    """Return a model's folder, fetching it from the hub only if it is not on this machine."""
     local = Path(name).expanduser()
     if local.is_dir():
         if not _is_whole(local):
             raise ModelUnavailable(f"{setting}: {name} lacks config.json or the model's weights")
         return local.resolve()
-    from huggingface_hub import try_to_load_from_cache
-
-    cached = None
     try:
-        config = try_to_load_from_cache(name, "config.json")
-        if isinstance(config, str) and _is_whole(Path(config).parent):
-            cached = Path(config).parent
-        # Another program may have cached the weights without the tokenizer, so we look once.
-        if cached and (_checked(cached).exists() or not download):
-            return cached
-        if not download:
-            raise FileNotFoundError("it is not downloaded yet")
-        return _download(name)
+        return _hub_folder(name, download)
     except Exception as error:  # The client raises its own, its HTTP library's and the system's.
-        if cached:
+        if cached := _cached_weights(name):
             return cached
         raise ModelUnavailable(
             f"cannot get the model {name} ({one_line(error)[:120]}): check the name, or copy "
@@ -54,25 +41,44 @@ def model_folder(name: str, setting: str, download: bool = True) -> Path:
         ) from None
 
 
-def _download(name: str) -> Path:
+def _hub_folder(name: str, download: bool) -> Path:
+    from huggingface_hub import get_cached_repo_tree
+
+    with suppress(Exception):
+        # Only with the repository's listing can the client tell that no file is missing: another
+        # program may have cached the weights without the tokenizer.
+        get_cached_repo_tree(name)
+        return _snapshot(name, local_files_only=True)
+    if not download:
+        raise FileNotFoundError("it is not downloaded yet")
+    log.info(f"fetching {name}")
+    return _snapshot(name, local_files_only=False)
+
+
+def _snapshot(name: str, local_files_only: bool) -> Path:
     from huggingface_hub import snapshot_download
 
-    log.info(f"fetching {name}")
     for weights in _WEIGHT_FILES:
-        folder = Path(snapshot_download(name, allow_patterns=[weights, *_SUPPORT_FILES]))
-        if _is_whole(folder):
-            with suppress(OSError):
-                write_text(_checked(folder), name)
-            return folder
+        wanted = [weights, *_SUPPORT_FILES]
+        folder = snapshot_download(name, allow_patterns=wanted, local_files_only=local_files_only)
+        if _is_whole(Path(folder)):
+            return Path(folder)
     raise FileNotFoundError("it has no PyTorch weights")
 
 
-def _checked(snapshot: Path) -> Path:
-    return user_cache_path("standfirst") / "models" / digest(snapshot, stamp(snapshot))
+def _cached_weights(name: str) -> Path | None:
+    """Return the cached folder if it has the weights, whatever else it may lack."""
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # It is not a hub name.
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and _is_whole(Path(config).parent):
+            return Path(config).parent
+    return None
 
 
 def model_identity(folder: Path) -> str:
-    """A hash of the weights and their configuration, wherever the folder lies."""
+    """Hash the weights and their configuration, wherever the folder lies."""
     configs = [folder / name for name in ("config.json", "preprocessor_config.json")]
     return digest([digest_file(p) for p in _weight_files(folder) + configs if p.exists()])[:16]
 
@@ -83,7 +89,7 @@ def model_type(folder: Path) -> str:
 
 @cache
 def transformers() -> Any:
-    """The library, imported when first needed and kept from writing on standard error."""
+    """Import the library when it is first needed, and keep it from writing on standard error."""
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -91,15 +97,19 @@ def transformers() -> Any:
     return transformers
 
 
-def load_pretrained(class_name: str, folder: Path) -> Any:
-    """A transformers model in fp32. Weights that it would leave random are an error."""
+def load_pretrained(class_name: str, folder: Path, dtype: str = "float32") -> Any:
+    """Load a transformers model, running no code from the hub. Missing weights are an error."""
     from safetensors import SafetensorError
 
     try:
         model, report = getattr(transformers(), class_name).from_pretrained(
-            folder, dtype="float32", output_loading_info=True
+            folder,
+            dtype=dtype,
+            output_loading_info=True,
+            trust_remote_code=False,
+            use_kernels=False,  # By default, `.train()` and `.eval()` on a GPU download kernels.
         )
-    except (OSError, RuntimeError, SafetensorError) as error:
+    except (ImportError, OSError, RuntimeError, SafetensorError, ValueError) as error:
         raise ModelUnavailable(f"cannot load the model in {folder}: {one_line(error)}") from None
     if missing := sorted(report["missing_keys"]):
         raise ModelUnavailable(
@@ -109,19 +119,23 @@ def load_pretrained(class_name: str, folder: Path) -> Any:
 
 
 def load_tokenizer(folder: Path) -> Any:
-    """Without its files, transformers would make a tokenizer that knows no word."""
-    if not any(
-        (folder / name).exists() for name in ("tokenizer.json", "vocab.json", "spiece.model")
-    ):
+    """Load a model's tokenizer. Without its files, transformers would make one with no words."""
+    if not any(any(folder.glob(pattern)) for pattern in _TOKENIZER_FILES):
         raise ModelUnavailable(f"{folder} lacks the model's tokenizer files")
-    return transformers().AutoTokenizer.from_pretrained(folder)
+    return transformers().AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
 
 def _weight_files(folder: Path) -> list[Path]:
-    return next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHT_FILES)), [])
+    for pattern in _WEIGHT_FILES:
+        if files := sorted(folder.glob(pattern)):
+            return files
+    return []
 
 
 def _is_whole(folder: Path) -> bool:
+    """Tell whether a folder has a configuration, and every shard of its weights."""
     weights = _weight_files(folder)
-    _, sharded, shards = weights[0].stem.rpartition("-of-") if weights else ("", "", "")
-    return (folder / "config.json").exists() and len(weights) >= (int(shards) if sharded else 1)
+    if not weights or not (folder / "config.json").exists():
+        return False
+    _, sharded, shards = weights[0].stem.rpartition("-of-")
+    return not sharded or len(weights) >= int(shards)
