@@ -8,19 +8,21 @@ import torch
 from torch import Tensor, nn
 
 from standfirst.data.errors import StandfirstError
-from standfirst.runtime.devices import cpu_has, has_bf16, has_int8
+from standfirst.runtime.devices import cpu_has, has_bf16, has_int8, report_device
 from standfirst.runtime.linears import Bf16Linear, Int8Linear, NarrowInt8Linear
 from standfirst.runtime.streams import in_streams
 
 
 def choose_precision(wanted: str, device: torch.device, *preferred: str) -> str:
-    """`wanted`, or for "auto" the first of `preferred` that this hardware has, or else fp32."""
+    """Return `wanted`, or for "auto" the first of `preferred` that the hardware has, else fp32."""
     if wanted == "int8" and not has_int8(device):
         raise StandfirstError("int8 precision needs an x86 CPU with AVX2 and no GPU: use auto")
-    if wanted != "auto":
-        return wanted
-    available = {"bf16": has_bf16(device), "int8": has_int8(device)}
-    return next((name for name in preferred if available[name]), "fp32")
+    precision = wanted
+    if wanted == "auto":
+        available = {"bf16": has_bf16(device), "int8": has_int8(device)}
+        precision = next((name for name in preferred if available[name]), "fp32")
+    report_device(device, precision)
+    return precision
 
 
 def autocast(precision: str, device: torch.device) -> torch.autocast:

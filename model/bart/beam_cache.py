@@ -101,6 +101,16 @@ class StaticBeamCache:
         self.places = torch.arange(-beams, 0, device=bart.device)  # of this step's tokens
         self.graph: torch.cuda.CUDAGraph | None = None
 
+    @staticmethod
+    def bytes_per_article(bart: Bart, beams: int, longest: int, precision: str) -> int:
+        """Return the memory that searching one article takes, at the longest source."""
+        config = bart.config
+        tokens = config.max_position_embeddings + beams * longest
+        keys_and_values = 2 * config.decoder_layers * tokens * config.d_model
+        # In fp32: the source and its padded copy, and the logits with their temporary copies.
+        floats = 2 * config.max_position_embeddings * config.d_model + 4 * beams * config.vocab_size
+        return int(keys_and_values * (2 if precision == "bf16" else 4) + 4 * floats)
+
     def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
         inherited = self.ancestry[self.slots[:, None], parents]
         inherited[..., self.steps * self.beams :].diagonal(0, 1, 2).zero_()
