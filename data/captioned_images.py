@@ -14,8 +14,11 @@ class CaptionedImage:
 
 
 def captioned_images(corpus: Corpus, cap: int) -> dict[str, list[CaptionedImage]]:
-    """Each image once, with all its captions. News reuses photos: one that is in several splits
-    counts only in the earliest, so that no score is of a photo that was trained on."""
+    """List each split's images once, with all their captions.
+
+    News reuses photos: one that is in several splits counts only in the earliest, so that no score
+    is of a photo that was trained on.
+    """
     splits: dict[str, dict[str, CaptionedImage]] = {split: {} for split in SPLITS}
     for row in corpus.read("split", "image_keys", "images", "captions", "more_captions"):
         images = splits[row.pop("split")]

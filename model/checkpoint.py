@@ -2,7 +2,7 @@
 
 checkpoint.json        the format, the task, the recipe, and what the model was trained on
 
-A summarizer's also has these; captions/writer.py writes a captioner's.
+A summarizer's also has these; each kind of captioner saves its own files.
 
 text/                  BART and its tokenizer, as transformers saves them
 guidance.safetensors   what EGMS adds, if the corpus had images
@@ -66,7 +66,7 @@ class Checkpoint:
         return self.folder / GRAPH if (self.folder / GRAPH).exists() else None
 
     def check_encoder(self, encoder: dict[str, Any]) -> None:
-        """Visual tokens from other weights would give nonsense without any error."""
+        """Refuse visual tokens from other weights, which would give nonsense without any error."""
         for setting, trained_on in self.info.encoder.items():
             if encoder.get(setting, trained_on) != trained_on:
                 raise StandfirstError(

@@ -22,7 +22,9 @@ class FaceSettings(Section):
 
 
 class CaptionSettings(Section):
+    pretrained: PathOrName = "HuggingFaceTB/SmolVLM-500M-Instruct"
     model: Literal["m4c+st", "m4c"] = "m4c+st"
+    loss: Literal["per-step", "per-caption"] = "per-step"
     layers: PositiveInt = 4
     width: Annotated[int, Field(gt=0, multiple_of=64)] = 768
     special_tokens: PositiveInt = 50

@@ -41,10 +41,10 @@ class M4CCaptioner:
             raise StandfirstError(f"{folder} is damaged: {one_line(error)}") from None
         settings = checkpoint.info.recipe.caption
         make = ExampleMaker(words["vocabulary"], vectors, words["sources"], settings)
-        writer = cls.new(make, len(weights["centre"]))
-        writer.m4c.load_state_dict(weights)
-        writer.m4c.to(best_device()).eval()
-        return writer
+        captioner = cls.new(make, len(weights["centre"]))
+        captioner.m4c.load_state_dict(weights)
+        captioner.m4c.to(best_device()).eval()
+        return captioner
 
     def save(self, folder: Path) -> None:
         save_file(self.m4c.state_dict(), folder / _WEIGHTS)

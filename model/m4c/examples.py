@@ -78,14 +78,16 @@ class ExampleMaker:
         )
 
     def targets(self, caption: str, texts: Sequence[str]) -> list[list[int]]:
-        """A word is matched by its vocabulary entry and by every equal token. A phrase that equals
-        a token is one step, and so is a capitalised surname."""
+        """Return each step's right answers: a word's vocabulary entry, and every equal token.
+
+        A phrase that equals a token is one step, and so is a capitalised surname.
+        """
         words, phrases = split_words(caption), list(map(phrase, texts))
         steps, index = list[list[int]](), 0
         while index < len(words):
-            ends = [_end_of_match(words, index, own) for own in phrases]
+            ends = [_end_of_match(words, index, wanted) for wanted in phrases]
             end = max([index + 1, *ends])
-            answers = [len(self.vocabulary) + n for n, own in enumerate(ends) if own == end]
+            answers = [len(self.vocabulary) + n for n, stop in enumerate(ends) if stop == end]
             if end == index + 1 and (entry := self._entries.get(words[index].casefold())):
                 answers.append(entry)
             if answers or steps[-1:] != [[UNKNOWN]]:  # A stranger's whole name is one unknown.
@@ -99,13 +101,12 @@ class ExampleMaker:
 
 
 def _end_of_match(words: list[str], start: int, wanted: tuple[str, ...]) -> int:
-    """Where the phrase ends if it starts here, stops aside (George W. Bush); otherwise 0."""
+    """Return where the phrase ends if it starts here, stops aside (George W. Bush), or 0."""
     if not wanted or not is_word(words[start]):
         return 0
     if words[start].casefold() == wanted[0]:
-        places = [index for index in range(start, len(words)) if is_word(words[index])][
-            : len(wanted)
-        ]
+        following = [index for index in range(start, len(words)) if is_word(words[index])]
+        places = following[: len(wanted)]
         if tuple(words[index].casefold() for index in places) == wanted:
             return places[-1] + 1
     is_surname = words[start][0].isupper() and words[start].casefold() == wanted[-1]

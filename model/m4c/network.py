@@ -32,7 +32,8 @@ class SpecialTokenEmbedding(nn.Module):
         self, features: int, spelling: int, sources: int, settings: CaptionSettings
     ) -> None:
         super().__init__()
-        self.sources, self.ranks = sources, settings.special_tokens * settings.reading_order
+        self.sources = sources
+        self.ranks = settings.special_tokens if settings.reading_order else 0
         self.visual = _normed(features + 4 + self.ranks, settings.width)
         self.text = _normed(spelling, settings.width)
         self.source = _normed(sources, settings.width) if settings.model == "m4c+st" else None
@@ -123,7 +124,7 @@ class M4C(nn.Module):
         return Memory(past, present, tokens, self.key(x[:, objects.shape[1] :]), copyable)
 
     def advance(self, memory: Memory, previous: Tensor) -> Tensor:
-        """The states of further steps, given the answers [images, steps] before each."""
+        """Return the states of further steps, given the answers [images, steps] before each."""
         done, steps = memory.past[0][0].shape[2] - memory.present.shape[1], previous.shape[1]
         copied = previous >= self.vocabulary.out_features
         x = self.word_norm(F.embedding(previous * ~copied, self.vocabulary.weight))
@@ -138,13 +139,13 @@ class M4C(nn.Module):
         return x
 
     def scores(self, memory: Memory, states: Tensor) -> Tensor:
-        """[z_m; z_st]: the vocabulary's scores, and then the bilinear pointer's."""
+        """Return [z_m; z_st]: the vocabulary's scores, and then the bilinear pointer's."""
         pointer = self.query(states) @ memory.keys.mT / states.shape[2] ** 0.5
         pointer = pointer.masked_fill(~memory.copyable[:, None], -1e4)
         return torch.cat([self.vocabulary(states), pointer], 2).float()
 
-    def loss(self, examples: Sequence[Example]) -> Tensor:
-        """Eq. 2: binary cross-entropy, summed over classes and steps."""
+    def caption_losses(self, examples: Sequence[Example]) -> Tensor:
+        """Return each caption's binary cross-entropy, summed over classes and steps."""
         memory = self.encode([example.scene for example in examples])
         valid = self._within([len(example.targets) for example in examples])
         previous, right = np.full(valid.shape, START), []
@@ -160,27 +161,31 @@ class M4C(nn.Module):
             memory, self.advance(memory, torch.tensor(previous, device=valid.device))
         )
         # With few right answers, this form of it needs no matrix of targets.
-        chosen = scores[torch.tensor(right, device=valid.device).unbind(1)]
-        return F.softplus(scores).sum(2)[valid].sum() - chosen.sum()
+        rows, steps, classes = torch.tensor(right, device=valid.device).unbind(1)
+        all_wrong = (F.softplus(scores).sum(2) * valid).sum(1)
+        return all_wrong.index_add(0, rows, -scores[rows, steps, classes])
 
     def choose(self, memory: Memory, states: Tensor, earlier: Tensor) -> Tensor:
-        """The best answer [images, 1] after the `earlier` ones, from the last step's state."""
+        """Return the best answer [images, 1] after the `earlier` ones, by the last state."""
         scores = self.scores(memory, states[:, -1:])[:, 0]
-        scores[:, [UNKNOWN, START] + [END] * (earlier.shape[1] == 1)] = -torch.inf
+        scores[:, [UNKNOWN, START]] = -torch.inf
+        if earlier.shape[1] == 1:  # A caption has at least one word.
+            scores[:, END] = -torch.inf
         if self.settings.reading_order:  # Then no token is copied twice, and no word is doubled.
             scores.scatter_(1, earlier[:, -1:], -torch.inf)
             scores.scatter_(1, earlier * (earlier >= self.vocabulary.out_features), -torch.inf)
         return scores.argmax(1, keepdim=True)
 
     def generate(self, scenes: Sequence[Scene]) -> list[list[int]]:
-        """Greedy decoding, in which each step reuses the keys and values of all before it."""
+        """Decode greedily. Each step reuses the keys and values of all before it."""
         memory, finished = self.encode(scenes), dict[int, list[int]]()
         rows = torch.arange(len(scenes), device=self.centre.device)
         answers = torch.full_like(rows[:, None], START)
         for _ in range(self.settings.max_length):
             best = self.choose(memory, self.advance(memory, answers[:, -1:]), answers)
             answers = torch.cat([answers, best], 1)
-            if (ended := best[:, 0] == END).any():
+            ended = best[:, 0] == END
+            if ended.any():
                 finished |= zip(rows[ended].tolist(), answers[ended, 1:-1].tolist(), strict=True)
                 rows, answers, memory = rows[~ended], answers[~ended], _kept(memory, ~ended)
             if not len(rows):
@@ -191,8 +196,8 @@ class M4C(nn.Module):
     def _stack(self, x: Tensor, past: Past | None, mask: Tensor) -> tuple[Tensor, Past]:
         x, extended = self.dropout(x), []
         for number, layer in enumerate(self.layers):
-            x, own = layer(x, past[number] if past else None, mask)
-            extended.append(own)
+            x, keys_and_values = layer(x, past[number] if past else None, mask)
+            extended.append(keys_and_values)
         return x, extended
 
     def _within(self, lengths: list[int]) -> Tensor:

@@ -27,8 +27,11 @@ _TABLE, _TOKENIZER = "word-vectors.safetensors", "tokenizer.json"
 
 
 def phoc(text: str) -> NDArray[np.float32]:
-    """The pyramidal histogram of characters: which letters lie at least half in each part of the
-    word, for two to five parts; and which common pairs of letters in each half."""
+    """Return the pyramidal histogram of characters.
+
+    It says which letters lie at least half in each part of the word, for two to five parts; and
+    which common pairs of letters lie in each half.
+    """
     word = "".join(c for c in without_accents(text).lower() if c in _LETTERS)
     histogram, offset = np.zeros(PHOC_SIZE, np.float32), 0
     for grams, n, parts in _LEVELS:

@@ -29,9 +29,9 @@ _SAMPLE = 2000  # captions, for the mean feature and the words' frequencies
 
 
 def trainer_settings(recipe: Recipe) -> TrainSettings:
-    own = {"new_learning_rate": recipe.caption.learning_rate, "clip": recipe.caption.clip}
+    chosen = {"new_learning_rate": recipe.caption.learning_rate, "clip": recipe.caption.clip}
     fixed = {"keep": 1, "start_competes": False, "max_tokens": 4 * recipe.train.max_tokens}
-    return recipe.train.model_copy(update=own | fixed)
+    return recipe.train.model_copy(update=chosen | fixed)
 
 
 class CaptionTask:
@@ -45,8 +45,8 @@ class CaptionTask:
         self._scene = lru_cache(4096)(self._read_scene)
         torch.manual_seed(recipe.train.seed)
         if resume:
-            self.writer = M4CCaptioner.load(Checkpoint.open(resume, "caption"))
-            self.make = self.writer.make
+            self.captioner = M4CCaptioner.load(Checkpoint.open(resume, "caption"))
+            self.make = self.captioner.make
         else:
             self._start()
 
@@ -68,7 +68,7 @@ class CaptionTask:
             "train", np.arange(0, len(data.train), 1 + len(data.train) // _SAMPLE)
         )
         centre = np.mean([example.scene.objects.mean(0, np.float32) for example in sample], 0)
-        self.writer = M4CCaptioner.new(self.make, len(centre))
+        self.captioner = M4CCaptioner.new(self.make, len(centre))
         self.model.centre.copy_(torch.from_numpy(centre))
         # Each word starts at its own odds, or the first steps go on learning that most are wrong.
         answers = [answers[-1] for example in sample for answers in example.targets]
@@ -80,7 +80,7 @@ class CaptionTask:
 
     @property
     def model(self) -> M4C:
-        return self.writer.m4c
+        return self.captioner.m4c
 
     def steps(self) -> list[Step]:
         return self.data.steps(self.recipe.caption, self.recipe.train.seed)
@@ -99,15 +99,20 @@ class CaptionTask:
         return examples
 
     def counts(self, examples: Sequence[Example]) -> list[int]:
+        if self.recipe.caption.loss == "per-caption":
+            return [len(examples)]
         return [sum(len(example.targets) for example in examples)]
 
     def losses(self, examples: Sequence[Example], phase: Phase) -> Tensor:
         if self.model.training:
             examples = [replace(e, scene=self._respelled(e.scene)) for e in examples]
-        return self.model.loss(examples)[None]
+        losses = self.model.caption_losses(examples)
+        if self.recipe.caption.loss == "per-caption":  # Eq. 2: a mean over the caption's own steps
+            losses = losses / losses.new_tensor([len(example.targets) for example in examples])
+        return losses.sum()[None]
 
     def save(self, folder: Path, phase: Phase) -> None:
-        self.writer.save(folder)
+        self.captioner.save(folder)
         info = CheckpointInfo(
             id=uuid.uuid4().hex, task="caption", recipe=self.recipe, encoder=self.encoder
         )
@@ -120,8 +125,10 @@ class CaptionTask:
         return self.make.scene(shards.detections.of(image), regions)
 
     def _respelled(self, scene: Scene) -> Scene:
-        """Our addition: some tokens get a random spelling, so that the model learns to copy by
-        source and place, and not only the few names that its corpus happens to have."""
+        """Give some scenes' tokens a random spelling, which is our addition.
+
+        The model then learns to copy by source and place, and not only its corpus's few names.
+        """
         if not scene.texts or torch.rand(()) >= self.recipe.caption.text_noise:
             return scene
         table, tokens = self.make.vectors.table, len(scene.texts)

@@ -40,14 +40,14 @@ class CaptionData:
     @classmethod
     def of(cls, corpora: Sequence[Shards], ratios: Sequence[float]) -> "CaptionData":
         splits, inputs = list(map(require_captions, corpora)), dict[tuple[int, str], str]()
-        for number, (shards, own) in enumerate(zip(corpora, splits, strict=True)):
-            for image in own["train"] + own["validation"]:
+        for number, (shards, images) in enumerate(zip(corpora, splits, strict=True)):
+            for image in images["train"] + images["validation"]:
                 leading = shards.detections.leading(image.key)
                 if (key := regions_key(image.key, leading)) in shards.regions:
                     inputs[number, image.key] = digest(key, [found.text for found in leading])
 
         def pairs(number: int, split: str) -> list[Pair]:
-            """In the order of their content, so that the files' order does not matter."""
+            """List a split's pairs by their content, so that the files' order does not matter."""
             images = [image for image in splits[number][split] if (number, image.key) in inputs]
             return sorted((number, image.key, text) for image in images for text in image.captions)
 
@@ -56,24 +56,28 @@ class CaptionData:
         validation = pairs(0, "validation") or main[: len(main) // 10 + 1]
         validation = validation[:_MOST_VALIDATION]
         held = {key for _, key, _ in validation} | {image.key for image in splits[0]["test"]}
-        if not (train := [pair for pair in train if pair[1] not in held]) or not validation:
+        train = [pair for pair in train if pair[1] not in held]
+        if not train or not validation:
             raise StandfirstError("too few captioned images could be decoded: `standfirst failed`")
         identity = digest(train, validation, sorted(inputs.values()), list(ratios))
         return cls(corpora, ratios, train, validation, identity)
 
     def steps(self, settings: CaptionSettings, seed: int) -> list[Step]:
-        """M4C's schedule, in twelfths: one of warm-up, and a tenth of the rate in each of the last
-        two. Each corpus is drawn in its ratio, and is shuffled anew whenever it runs out."""
+        """Plan M4C's schedule: a twelfth of warm-up, and the rate cut tenfold in the last two.
+
+        Each corpus is drawn in its ratio, and is shuffled anew whenever it runs out.
+        """
         rng, owners = np.random.default_rng(seed), np.array([pair[0] for pair in self.train])
-        own = [np.flatnonzero(owners == number) for number in range(len(self.corpora))]
-        shares = np.array([ratio * bool(len(o)) for ratio, o in zip(self.ratios, own, strict=True)])
+        pools = [np.flatnonzero(owners == number) for number in range(len(self.corpora))]
+        shares = np.where([len(pool) > 0 for pool in pools], self.ratios, 0.0)
         size = min(settings.batch_size, len(self.train))
         count = _step_count(settings, math.ceil(len(self.train) / size))
-        draws = rng.choice(len(own), count * size, p=shares / shares.sum())
+        draws = rng.choice(len(pools), count * size, p=shares / shares.sum())
         order = np.zeros_like(draws)
         for number in np.unique(draws):
             wanted = int((draws == number).sum())
-            passes = [rng.permutation(own[number]) for _ in range(wanted // len(own[number]) + 1)]
+            pool = pools[number]
+            passes = [rng.permutation(pool) for _ in range(wanted // len(pool) + 1)]
             order[draws == number] = np.concatenate(passes)[:wanted]
         steps, between = [], max(20, math.ceil(count / 12))
         for number, batch in enumerate(order.reshape(count, size), 1):

@@ -14,12 +14,12 @@ _CLINGS = {"'s", *".,;:!?%"}
 
 
 def split_words(text: str) -> list[str]:
-    """Words and stops. Quotation marks and brackets go, since a model rarely closes them."""
+    """Split into words and stops. Quotation marks and brackets go: a model rarely closes them."""
     return _WORD.findall(unicodedata.normalize("NFC", text).replace("’", "'"))
 
 
 def phrase(text: str) -> tuple[str, ...]:
-    """What texts are matched by: their words in any case, without stops."""
+    """Return what texts are matched by: their words in any case, without stops."""
     return tuple(word.casefold() for word in split_words(text) if is_word(word))
 
 
@@ -28,11 +28,11 @@ def is_word(word: str) -> bool:
 
 
 def sentence(pieces: Sequence[tuple[str, bool]]) -> str:
-    """Each piece says whether it was copied, and then it stays exactly as it is."""
+    """Join the pieces. Each says whether it was copied, and then it stays exactly as it is."""
     text = ""
     for piece, copied in pieces:
         if copied or piece not in _CLINGS:
-            text += " " * bool(text) + piece
+            text = f"{text} {piece}" if text else piece
         elif not text.endswith(piece):  # A sign may bring its own stop.
             text += piece
     return text[:1].upper() + text[1:] if pieces and not pieces[0][1] else text
@@ -41,7 +41,7 @@ def sentence(pieces: Sequence[tuple[str, bool]]) -> str:
 def build_vocabulary(
     captions: Iterable[str], min_count: int, without_names: Iterable[str] | None
 ) -> list[str]:
-    """The commonest words, each in its commonest spelling.
+    """Return the commonest words, each in its commonest spelling.
 
     With `without_names`, those names and every word that is written as a name are left out. The
     model can then name only what a detector has found, and cannot guess who a stranger is.

@@ -29,7 +29,7 @@ _Texts = dict[int, list[str]]
 
 
 class CaptionScorer:
-    """`notes` says what could not be computed here, and why."""
+    """Scores captions against fixed references. `notes` says what could not be computed."""
 
     def __init__(self, references: Sequence[Sequence[str]], people: Iterable[str]) -> None:
         self.notes: list[str] = []
@@ -41,11 +41,11 @@ class CaptionScorer:
             )
         self._references = self._tokenized(references)
         self._people = {phrase(spoken(name)) for name in people} - {()}
-        self._named = [set().union(*map(self._names_in, own)) for own in references]
+        self._named = [set().union(*map(self._names_in, texts)) for texts in references]
         self._scorers = self._available_scorers()
 
     def __call__(self, captions: Sequence[str]) -> tuple[dict[str, float | None], list[float]]:
-        """The scores times 100, and each caption's CIDEr."""
+        """Return the scores times 100, and each caption's CIDEr."""
         texts = self._tokenized([[caption] for caption in captions])
         scores, each = self._name_scores(captions), list[float]()
         for name, score in list(self._scorers.items()):
@@ -57,7 +57,8 @@ class CaptionScorer:
                 del self._scorers[name]
                 continue
             scores[name] = total[3] if name == "bleu4" else total
-            each = (100 * parts).tolist() if name == "cider" else each
+            if name == "cider":
+                each = (100 * parts).tolist()
         return {n: round(100 * float(scores[n]), 2) if n in scores else None for n in METRICS}, each
 
     def _available_scorers(self) -> dict[str, Callable[[_Texts, _Texts], Any]]:
@@ -86,14 +87,14 @@ class CaptionScorer:
             from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
             # It gives a line for each text, so no text may hold a line break of any kind.
-            lines = [[{"caption": " ".join(text.split()) or "."} for text in own] for own in texts]
+            lines = [[{"caption": " ".join(text.split()) or "."} for text in one] for one in texts]
             with _library_silenced():
                 tokenized: _Texts = PTBTokenizer().tokenize(dict(enumerate(lines)))
             return tokenized
-        return {index: [" ".join(phrase(text)) for text in own] for index, own in enumerate(texts)}
+        return {index: [" ".join(phrase(text)) for text in one] for index, one in enumerate(texts)}
 
     def _name_scores(self, captions: Sequence[str]) -> dict[str, float]:
-        """The gallery's people whom a caption names, against those whom a reference does."""
+        """Compare the gallery's people whom a caption names with those whom a reference does."""
         given = list(map(self._names_in, captions))
         right = sum(len(ours & theirs) for ours, theirs in zip(given, self._named, strict=True))
         totals = {"name_precision": given, "name_recall": self._named}
@@ -101,7 +102,7 @@ class CaptionScorer:
         return {name: right / total for name, total in sums.items() if total}
 
     def _names_in(self, text: str) -> set[tuple[str, ...]]:
-        """By the whole name, or by a capitalised surname that no one else in the gallery has."""
+        """Find people by their whole name, or by a capitalised surname that no one else has."""
         words = phrase(text)
         runs = {words[index : index + n] for index in range(len(words)) for n in range(1, 7)}
         capitalised = {word.casefold() for word in split_words(text) if word[0].isupper()}
@@ -111,7 +112,7 @@ class CaptionScorer:
 
 @contextmanager
 def _library_silenced() -> Iterator[None]:
-    """pycocoevalcap prints its workings, and so do the Java programs that it starts."""
+    """Hide the workings that pycocoevalcap and its Java programs print."""
     saved = {stream: os.dup(stream) for stream in (1, 2)}
     sys.stdout.flush()
     with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):

@@ -5,10 +5,13 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from standfirst.data.recipe import Recipe
 from standfirst.data.settings.captions import CaptionSettings
+from standfirst.model.m4c.captioner import M4CCaptioner
 from standfirst.model.m4c.examples import Example, ExampleMaker, Scene
 from standfirst.model.m4c.network import M4C
 from standfirst.model.m4c.spelling import WordVectors, phoc
+from standfirst.model.m4c.task import CaptionTask
 from standfirst.model.m4c.training_data import CaptionData
 from standfirst.model.m4c.words import END, START, UNKNOWN, build_vocabulary, sentence
 from standfirst.model.metrics.captions import CaptionScorer
@@ -70,20 +73,34 @@ def test_the_special_token_embedding_is_equation_1(kind):
     torch.testing.assert_close(embedding(visual, boxes, spelling, origins), expected)
 
 
-def test_the_loss_is_equation_2_whatever_the_padding():
+def trainers_loss(model, examples, settings):
+    """The number that the trainer differentiates: the task's sums over its counts."""
+    task = CaptionTask.__new__(CaptionTask)
+    task.recipe, task.captioner = Recipe(caption=settings), M4CCaptioner(model, None)
+    return task.losses(examples, "tuning")[0] / task.counts(examples)[0]
+
+
+def test_the_papers_loss_is_equation_2_and_the_defaults_is_a_mean_over_all_steps():
+    """Eq. 2 is the sum over t of L_bce(t) / T_end, so a short caption weighs as a long one does."""
     model = tiny_m4c()
     examples = [
-        Example(scene(3, 2), [[WORDS + 1, 4], [5], [END]]),
+        Example(scene(3, 2), [[WORDS + 1, 4], [END]]),
         Example(scene(5, 0, 1), [[3], [UNKNOWN], [6], [7], [END]]),
     ]
-    expected = 0
-    for example in examples:
-        scores = direct_scores(model, example.scene, [START, *(t[0] for t in example.targets[:-1])])
-        targets = torch.zeros_like(scores)
-        for step, answers in enumerate(example.targets):
-            targets[step, answers] = 1
-        expected += F.binary_cross_entropy_with_logits(scores, targets, reduction="sum")
-    torch.testing.assert_close(model.loss(examples), expected)
+
+    def l_bce(example, t):
+        previous = [START, *(answers[0] for answers in example.targets[:t])]
+        p = direct_scores(model, example.scene, previous)[t].sigmoid()
+        right = example.targets[t]
+        return -sum((p[n] if n in right else 1 - p[n]).log() for n in range(len(p)))
+
+    short, long = ([l_bce(e, t) for t in range(len(e.targets))] for e in examples)
+    equation_2 = (sum(short) / 2 + sum(long) / 5) / 2
+    paper = CaptionSettings(loss="per-caption")
+    torch.testing.assert_close(trainers_loss(model, examples, paper), equation_2)
+    torch.testing.assert_close(
+        trainers_loss(model, examples, CaptionSettings()), sum(short + long) / 7
+    )
 
 
 @given(
