@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from standfirst.model.bart.network import Bart
 from standfirst.runtime.streams import stop_if_abandoned
 
 _IMPOSSIBLE = -1e9
+_OPENING_TOKENS = 2
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,11 @@ class Search:
     no_repeat_ngram: int
 
 
+def forces_bos(config: Any) -> bool:
+    """Tell whether this BART's summaries open with <s>, in training and in generation alike."""
+    return bool(getattr(config, "forces_bos", True))
+
+
 def beam_search(
     bart: Bart,
     sources: Sequence[Tensor],
@@ -30,8 +37,46 @@ def beam_search(
     search: Search,
     kind: Cache,
 ) -> list[list[int]]:
-    """The best tokens for each source. An article ends once `beams` hypotheses have finished."""
-    device, beams, eos = bart.device, search.beams, bart.config.eos_token_id
+    """Return the best tokens for each source."""
+    return [beams[0] for beams in finished_beams(bart, sources, min_lengths, search, kind)]
+
+
+def finished_beams(
+    bart: Bart,
+    sources: Sequence[Tensor],
+    min_lengths: Sequence[int],
+    search: Search,
+    kind: Cache,
+) -> list[list[list[int]]]:
+    """Return each source's hypotheses, the best first. An article ends once it has `beams`."""
+    return _search(bart, sources, min_lengths, search, kind, competing=search.max_length)
+
+
+def diverse_beams(
+    bart: Bart,
+    sources: Sequence[Tensor],
+    min_lengths: Sequence[int],
+    search: Search,
+    kind: Cache,
+) -> list[list[list[int]]]:
+    """Return hypotheses that each go on greedily from one of the likeliest openings.
+
+    Ordinary beams differ only in their last words. These cost the same, and offer a choice.
+    """
+    competing = forces_bos(bart.config) + _OPENING_TOKENS
+    return _search(bart, sources, min_lengths, search, kind, competing)
+
+
+def _search(
+    bart: Bart,
+    sources: Sequence[Tensor],
+    min_lengths: Sequence[int],
+    search: Search,
+    kind: Cache,
+    competing: int,
+) -> list[list[list[int]]]:
+    """Search with beams that compete for the first `competing` tokens, and then go on alone."""
+    device, beams = bart.device, search.beams
     cache = kind(bart, sources, search.beams, search.max_length)
     articles = list(range(len(sources)))
     shortest = torch.tensor(min_lengths, device=device)
@@ -44,12 +89,10 @@ def beam_search(
         stop_if_abandoned()
         following = cache.step(tokens[..., -1], parents).unflatten(0, scores.shape)
         torch.log_softmax(following, 2, out=following)
-        _constrain(following, tokens, shortest, search, bart.config.bos_token_id, eos)
-        # Twice the beams, so that enough go on even if each beam's best token ends it.
-        scores, choices = following.add_(scores[..., None]).flatten(1).topk(2 * beams)
-        parents, chosen = choices // following.shape[2], choices % following.shape[2]
+        _constrain(following, tokens, shortest, search, bart.config)
+        scores, parents, chosen = _extend(following, scores, compete=length <= competing)
         tokens = torch.cat([tokens.take_along_dim(parents[..., None], 1), chosen[..., None]], 2)
-        ended = chosen == eos
+        ended = chosen == bart.config.eos_token_id
         for row, rank in (ended & (scores > _IMPOSSIBLE / 2))[:, :beams].nonzero().tolist():
             score = float(scores[row, rank]) / length**search.length_penalty
             finished[articles[row]].append((score, tokens[row, rank].tolist()))
@@ -61,22 +104,36 @@ def beam_search(
         if len(live) < len(articles):
             cache.keep(live)
             articles = [articles[row] for row in live]
-            tokens, scores, parents, shortest = (
-                t[live] for t in (tokens, scores, parents, shortest)
-            )
-    return [max(hypotheses, key=lambda found: found[0])[1] for hypotheses in finished]
+            tokens, scores = tokens[live], scores[live]
+            parents, shortest = parents[live], shortest[live]
+    ranked = (sorted(hypotheses, key=lambda found: -found[0]) for hypotheses in finished)
+    return [[found for _, found in hypotheses] for hypotheses in ranked]
+
+
+def _extend(following: Tensor, scores: Tensor, compete: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the best extensions' scores, the beams that they extend, and their tokens."""
+    _, beams, vocabulary = following.shape
+    if not compete:
+        best, chosen = following.max(2)
+        return scores + best, torch.arange(beams, device=chosen.device).expand_as(chosen), chosen
+    # Twice the beams, so that enough go on even if each beam's best token ends it.
+    scores, choices = following.add_(scores[..., None]).flatten(1).topk(2 * beams)
+    return scores, choices // vocabulary, choices % vocabulary
 
 
 def _constrain(
-    following: Tensor, tokens: Tensor, shortest: Tensor, search: Search, bos: int, eos: int
+    following: Tensor, tokens: Tensor, shortest: Tensor, search: Search, config: Any
 ) -> None:
     """Rule out tokens in `following`, the log-probabilities [articles, beams, vocabulary]."""
     length, n = tokens.shape[2], search.no_repeat_ngram
-    if length in (1, search.max_length - 1):
-        following.fill_(-torch.inf)[..., bos if length == 1 else eos] = 0
+    if length == 1 and forces_bos(config):
+        following.fill_(-torch.inf)[..., config.bos_token_id] = 0
+        return
+    if length == search.max_length - 1:
+        following.fill_(-torch.inf)[..., config.eos_token_id] = 0
         return
     if 0 < n <= length:
         grams = tokens.unfold(2, n, 1)
         repeats = (grams[..., :-1] == tokens[:, :, None, length - n + 1 :]).all(-1)
         following.scatter_add_(2, grams[..., -1], torch.where(repeats, -torch.inf, 0.0))
-    following[..., eos].masked_fill_((length < shortest)[:, None], -torch.inf)
+    following[..., config.eos_token_id].masked_fill_((length < shortest)[:, None], -torch.inf)

@@ -1,0 +1,1 @@
+"""From the drafts of any text model to a summary that an editor can publish."""
