@@ -13,8 +13,16 @@ class BadInput(StandfirstError):
     """One article or image is unusable. A stage records it and goes on with the rest."""
 
 
+class PartlyRead(BadInput):
+    """A file of many articles broke off. The command fails, since the rest would be lost."""
+
+
+class NoArticles(BadInput):
+    """A file holds something other than articles. In a folder it is left out, with a note."""
+
+
 def one_line(error: BaseException) -> str:
-    """A library's exception as part of one of our messages."""
+    """Return a library's exception as part of one of our messages."""
     return " ".join(str(error).split())[:300] or type(error).__name__
 
 

@@ -29,12 +29,16 @@ _ABBREVIATION = re.compile(
     r"(?<![\w'’])(?:[A-HJ-Z]|(?i:(?:[a-z]\.)+[a-z]|mr|mrs|ms|dr|prof|st|mt|ft|jr|sr|gen|col|lt|sgt"
     r"|capt|cpl|maj|adm|gov|sen|rep|rev|vs|jan|feb|aug|sept|oct|nov|dec|approx))$"
 )
+# These are words too, and abbreviations only before a number: "No. 2", "Fig. 3", "Mar. 5".
+_BEFORE_NUMBER = re.compile(
+    r"(?<![\w'’])(?:Nos?|Figs?|Vols?|Art|Sec|Ch|Eq|Ref|Rs|Mar|Apr|Jun|Jul|Sep|nos?|figs?|vol|pp?|ca?)$"
+)
 _LONG_WORD = re.compile(r"[a-z]{5}$")
 _WRAP_WIDTHS = range(50, 101)
 
 
 def is_tokenized(text: str) -> bool:
-    """Whether stops stand apart from their words, as in Penn Treebank tokenisation."""
+    """Tell whether stops stand apart from their words, as in Penn Treebank tokenisation."""
     detached = len(_DETACHED_STOP.findall(text, 0, 2000))
     return detached > 1 + 4 * len(_ATTACHED_STOP.findall(text, 0, 2000))
 
@@ -48,8 +52,10 @@ def detokenize(text: str) -> str:
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
-    """Where each sentence starts and ends. Together they hold all but the white space."""
-    spans, start, cased = [], len(text) - len(text.lstrip()), not text.islower()
+    """Return where each sentence starts and ends. Together they hold all but the white space."""
+    spans = []
+    start = len(text) - len(text.lstrip())
+    cased = not text.islower()
     for found in _BREAK.finditer(text, start):
         if _ends_sentence(text, found, cased):
             spans.append((start, start + len(text[start : found.end()].rstrip())))
@@ -64,7 +70,7 @@ def split_sentences(text: str) -> list[str]:
 
 
 def with_stop(sentence: str) -> str:
-    """Titles and highlights come with no final period."""
+    """Add the final period that titles and highlights come without."""
     return (
         sentence if sentence.rstrip("\"'”’)").endswith(tuple(".!?…。！？:;,")) else sentence + "."
     )
@@ -72,14 +78,20 @@ def with_stop(sentence: str) -> str:
 
 def _ends_sentence(text: str, found: re.Match[str], cased: bool) -> bool:
     offset, mark = found.start(), found[0]
+    following = text[found.end() : found.end() + 1]
     if mark.count("\n") > 1:
         return True
-    if cased and text[found.end() : found.end() + 1].islower():
+    if cased and following.islower():
         # "Acme Inc. said" and '"Why?" she asked' go on, but a long word is no abbreviation.
         return mark.rstrip() == "." and bool(_LONG_WORD.search(text, max(0, offset - 5), offset))
     if mark[0] == "\n":  # A line of a usual width with no stop was wrapped by an editor.
         return offset - text.rfind("\n", 0, offset) - 1 not in _WRAP_WIDTHS
-    return mark.rstrip(" ") != "." or not _ABBREVIATION.search(text, max(0, offset - 8), offset)
+    if mark.rstrip(" ") != ".":
+        return True
+    word_start = max(0, offset - 8)
+    if following.isdecimal() and _BEFORE_NUMBER.search(text, word_start, offset):
+        return False
+    return not _ABBREVIATION.search(text, word_start, offset)
 
 
 def without_accents(text: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from standfirst.data.errors import BadInput, utf8_required
-from standfirst.data.files import open_file
+from standfirst.data.files import open_bytes
 from standfirst.data.store.keys import digest
 
 MAX_CHARACTERS = 1_000_000
@@ -97,7 +97,7 @@ def kind_of(path: Path) -> str:
 def read_source(path: Path, limit: int = MAX_SOURCE_BYTES) -> bytes:
     """A file that holds one article."""
     try:
-        with open_file(path, "rb") as file:
+        with open_bytes(path) as file:
             content: bytes = file.read(limit + 1)
     except _UNREADABLE as error:
         raise BadInput(f"it cannot be read: {error}") from None

@@ -14,8 +14,8 @@ import pyarrow as pa
 from standfirst.data.corpora.columns import map_columns, matching_columns, row_draft
 from standfirst.data.corpora.entry import MAX_SOURCE_BYTES, Draft, Entry, refused
 from standfirst.data.delimited import read_delimited
-from standfirst.data.errors import BadInput, one_line, utf8_required
-from standfirst.data.files import open_file
+from standfirst.data.errors import BadInput, one_line
+from standfirst.data.files import open_text
 from standfirst.data.settings.corpus import Columns
 from standfirst.data.store.keys import digest, stamp
 
@@ -58,7 +58,7 @@ def record_cells(record: object, columns: Columns) -> dict[str, Any]:
 
 
 def json_lines(path: Path, columns: Columns) -> _Rows:
-    with utf8_required("it"), open_file(path) as file:
+    with open_text(path) as file:
         for number in count(1):
             if not (line := file.readline(MAX_SOURCE_BYTES)):
                 return

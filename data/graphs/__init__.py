@@ -11,7 +11,7 @@ from standfirst.data.graphs.graph import Graph
 # What a file is for, by its name without suffixes. The first match counts.
 _ROLES = {
     "ids": r"entity2id",
-    "labels": r"(.*[._-])?(labels|aliases)|entities|wikidata5m_entity",
+    "labels": r"(.*[._-])?(labels|aliases|nodes)|entities|wikidata5m_entity",
     "unused": r"relation2id|relations|wikidata5m_(relation|text)|readme|licen[cs]e|type_constrain",
     "valid": r"(.*[._-])?(valid|validation|dev)(2id)?",
     "test": r"(.*[._-])?test(2id)?",
@@ -22,7 +22,7 @@ _TEXT_FILE = re.compile(r"([^.].*?)\.(tsv|txt|csv)(\.gz)?", re.IGNORECASE)
 
 
 def graph_files(name: str) -> dict[str, list[Path]]:
-    """The graph's files by role; none for what may be the name of a PyKEEN data set."""
+    """Return the graph's files by role: none for what may be the name of a PyKEEN data set."""
     path = Path(name)
     if not path.exists():
         if re.fullmatch(r"[\w-]+", name):
@@ -31,17 +31,21 @@ def graph_files(name: str) -> dict[str, list[Path]]:
     roles: dict[str, list[Path]] = {}
     for file in sorted((path if path.is_dir() else path.parent).iterdir()):
         if found := _TEXT_FILE.fullmatch(file.name):
-            role = next(r for r, names in _ROLES.items() if re.fullmatch(names, found[1].lower()))
-            roles.setdefault(role, []).append(file)
-    if path.is_file() and "2id." not in path.name:
+            roles.setdefault(_role(found[1].lower()), []).append(file)
+    if path.is_file() and "2id." not in path.name.lower():
         labels = [file for file in roles.get("labels", []) if file != path]
         return {"train": [path], "labels": labels}
     if "ids" in roles:
-        roles = {r: [f for f in fs if r == "labels" or "2id" in f.name] for r, fs in roles.items()}
+        for role in roles.keys() - {"labels"}:
+            roles[role] = [file for file in roles[role] if "2id" in file.name.lower()]
     roles["train"] = roles.get("train") or roles.get("other", [])
     if not roles["train"]:
         raise StandfirstError(f"{name} holds no file of triples (.tsv, .txt or .csv)")
     return {role: files for role, files in roles.items() if role not in ("unused", "other")}
+
+
+def _role(stem: str) -> str:
+    return next(role for role, names in _ROLES.items() if re.fullmatch(names, stem))
 
 
 def read_graph(name: str) -> Graph:
@@ -61,4 +65,7 @@ def read_graph(name: str) -> Graph:
         raise StandfirstError(f"{name} holds no triples")
     for path in files.get("labels", []):
         builder.read_labels(path)
+    if not ids:
+        for path in [*files["train"], *files.get("valid", []), *files.get("test", [])]:
+            builder.read_labels_among_triples(path)
     return builder.build(*parts)

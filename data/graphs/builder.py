@@ -7,14 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from standfirst.data.graphs.graph import Graph, Triples
+from standfirst.data.graphs.headers import LabelColumns, label_columns, labels_of, triple_columns
 from standfirst.data.graphs.lines import below_header, malformed
-
-_LABEL_COLUMNS = {
-    "id": {"id", "entity", "entity_id", "qid"},
-    "label": {"label", "name", "title"},
-    "aliases": {"aliases", "alias", "synonyms"},
-    "description": {"description"},
-}
 
 
 class GraphBuilder:
@@ -33,25 +27,45 @@ class GraphBuilder:
         return np.frombuffer(numbers, np.int32).reshape(-1, 3)
 
     def read_labels(self, path: Path) -> None:
-        """A table with a header, or lines of an id, a label and then aliases."""
-        header, rows = below_header(path, _label_header)
+        """Read a table with a header, or lines of an id, a label and then aliases."""
+        header, rows = below_header(path, lambda names: bool(label_columns(names)))
+        columns = label_columns(header)
         for number, cells in rows:
-            if header:
-                row = {
-                    name: cells[position]
-                    for name, position in header.items()
-                    if position < len(cells)
-                }
-                entity, names = row.get("id"), [row.get("label", ""), row.get("aliases", "")]
+            if columns and columns.id < len(cells) and cells[columns.id]:
+                self._describe(header, cells, columns)
+            elif not columns and len(cells) > 1 and cells[0]:
+                self._add_names(cells[0], cells[1:])
             else:
-                row, entity, names = {}, cells[0], cells[1:]
-            if not entity or not names:
                 raise malformed(path, number, "an id, a label and any aliases", cells)
-            index = self.entities.setdefault(entity, len(self.entities))
-            joined = "\t".join(filter(None, [self._names.get(index), *names]))
-            self._names[index] = joined.replace("|", "\t")
-            if row.get("description"):
-                self._descriptions[index] = row["description"]
+
+    def read_labels_among_triples(self, path: Path) -> None:
+        """Read the labels that a Wikidata query puts beside the two ends of each triple."""
+        header, rows = below_header(path, lambda names: bool(triple_columns(names)))
+        if not (triple := triple_columns(header)):
+            return
+        ends = [labels_of(header, end, [header[end]]) for end in (triple.head, triple.tail)]
+        labelled = [columns for columns in ends if columns]
+        for _, cells in rows if labelled else []:
+            for columns in labelled:
+                if self.entities[cells[columns.id]] not in self._names:
+                    self._describe(header, cells, columns)
+
+    def _describe(self, header: list[str], cells: list[str], columns: LabelColumns) -> None:
+        def cell(place: int | None) -> str:
+            return cells[place] if place is not None and place < len(cells) else ""
+
+        aliases = cell(columns.aliases)
+        if columns.aliases is not None and header[columns.aliases].endswith("altlabel"):
+            aliases = aliases.replace(", ", "|")  # Wikidata's label service joins them so.
+        index = self._add_names(cell(columns.id), [cell(columns.label), aliases])
+        if description := cell(columns.description):
+            self._descriptions[index] = description
+
+    def _add_names(self, entity: str, names: list[str]) -> int:
+        index = self.entities.setdefault(entity, len(self.entities))
+        joined = "\t".join(filter(None, [self._names.get(index), *names]))
+        self._names[index] = joined.replace("|", "\t")
+        return index
 
     def build(self, train: Triples, *held_out: Triples) -> Graph:
         ids = list(self.entities)
@@ -60,18 +74,8 @@ class GraphBuilder:
         return Graph(ids, names, descriptions, train, *held_out)
 
 
-def _label_header(cells: list[str]) -> dict[str, int] | None:
-    header = {
-        column: index
-        for index, cell in enumerate(cells)
-        for column, spellings in _LABEL_COLUMNS.items()
-        if cell in spellings
-    }
-    return header if "id" in header and header.keys() & {"label", "aliases"} else None
-
-
 def _name_in(entity: str) -> str:
-    """An entity with no label goes by its id, or by the last part of its URI."""
+    """Return the name of an entity with no label: its id, or the last part of its URI."""
     if entity.startswith(("/", "<", "http")):
         entity = entity.strip("<>").rpartition("/")[2]
     return entity.replace("_", " ")

@@ -7,42 +7,42 @@ from pathlib import Path
 from standfirst.data.errors import StandfirstError, one_line
 from standfirst.data.graphs.builder import GraphBuilder
 from standfirst.data.graphs.graph import Graph
+from standfirst.data.graphs.headers import TripleColumns, triple_columns
 from standfirst.data.graphs.lines import NumberedRows, below_header, cell_rows, malformed
 
 _Named = Iterator[tuple[str, str, str]]
-_HEADER = [
-    {"head", "subject", "source", "from"},
-    {"relation", "predicate", "property", "rel"},
-    {"tail", "object", "target", "to"},
-]
+_UNNAMED_RELATION = "related_to"  # of an edge list that has only the two ends
 
 
 def triples(path: Path) -> _Named:
-    """Lines of head, relation and tail, under an optional header; or ConceptNet's assertions."""
-    header, rows = below_header(path, _triples_header)
+    """Read head, relation and tail under an optional header, or ConceptNet's assertions."""
+    header, rows = below_header(path, lambda names: bool(triple_columns(names)))
     if not (first := next(rows, None)):
         return
     rows = chain([first], rows)
     if first[1][0].startswith("/a/["):
         yield from _conceptnet(path, rows)
-        return
-    head, relation, tail, width = header or (0, 1, 2, 3)
+    elif columns := triple_columns(header):
+        yield from _named_columns(path, rows, columns, len(header))
+    else:
+        for number, cells in rows:
+            if len(cells) != 3 or not all(cells):
+                raise malformed(path, number, "a head, a relation and a tail", cells)
+            yield cells[0], cells[1], cells[2]
+
+
+def _named_columns(path: Path, rows: NumberedRows, columns: TripleColumns, width: int) -> _Named:
     for number, cells in rows:
-        if not max(head, relation, tail) < len(cells) <= width or not (
-            cells[head] and cells[relation] and cells[tail]
-        ):
+        padded = cells + [""] * (width - len(cells))
+        head, tail = padded[columns.head], padded[columns.tail]
+        if len(cells) > width or not (head and tail):
             raise malformed(path, number, "a head, a relation and a tail", cells)
-        yield cells[head], cells[relation], cells[tail]
-
-
-def _triples_header(cells: list[str]) -> list[int] | None:
-    """The three columns' places, and the number of columns."""
-    found = [[index for index, cell in enumerate(cells) if cell in names] for names in _HEADER]
-    return [*(places[0] for places in found), len(cells)] if all(found) else None
+        relations = (padded[place] for place in columns.relations)
+        yield head, next(filter(None, relations), _UNNAMED_RELATION), tail
 
 
 def _conceptnet(path: Path, rows: NumberedRows) -> _Named:
-    """English edges, without the word senses: /c/en/dog/n/wn/animal becomes /c/en/dog."""
+    """Yield the English edges without word senses: /c/en/dog/n/wn/animal becomes /c/en/dog."""
     for number, cells in rows:
         if len(cells) < 4:
             raise malformed(path, number, "an assertion, a relation, a start and an end", cells)
@@ -53,7 +53,7 @@ def _conceptnet(path: Path, rows: NumberedRows) -> _Named:
 
 
 def openke_ids(path: Path) -> dict[str, str]:
-    """entity2id.txt: a count, then a name and its number a line."""
+    """Read entity2id.txt: a count, then a name and its number a line."""
     names = {}
     for number, cells in _after_count(path):
         if len(cells) != 2:
@@ -63,7 +63,7 @@ def openke_ids(path: Path) -> dict[str, str]:
 
 
 def openke_triples(path: Path, entities: dict[str, str]) -> _Named:
-    """train2id.txt: a count, then the numbers of head, tail and relation, in that order."""
+    """Read train2id.txt: a count, then the numbers of head, tail and relation, in that order."""
     for number, cells in _after_count(path):
         if len(cells) != 3 or cells[0] not in entities or cells[1] not in entities:
             raise malformed(path, number, "two numbers from entity2id and a relation's", cells)
@@ -91,5 +91,8 @@ def pykeen_dataset(name: str) -> Graph:
             f"cannot get PyKEEN's {name} ({one_line(error)}): pass its files as --kg FOLDER"
         ) from None
     builder = GraphBuilder()
-    parts = (getattr(factory, "triples", []) for factory in factories)
-    return builder.build(*(builder.number(tuple(map(str, t)) for t in part) for part in parts))  # type: ignore[misc]
+    parts = []
+    for factory in factories:
+        named = getattr(factory, "triples", [])
+        parts.append(builder.number((str(h), str(r), str(t)) for h, r, t in named))
+    return builder.build(*parts)

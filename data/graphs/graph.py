@@ -41,7 +41,7 @@ class EmbeddedGraph:
 
     @cached_property
     def identity(self) -> str:
-        """Of the entities, names and edges: all that linking depends on."""
+        """Return the hash of the entities, names and edges: all that linking depends on."""
         return str(self.value("identity"))
 
     @property

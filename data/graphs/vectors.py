@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def read_vectors(path: Path, ids: list[str]) -> NDArray[np.float32]:
-    """A vector for each of `ids`, from word2vec's text format or an .npz of `ids` and `vectors`."""
+    """Return a vector for each id, from word2vec's text or an .npz of `ids` and `vectors`."""
     row_of = {entity: row for row, entity in enumerate(ids)}
     pairs = _npz(path) if path.suffix.lower() == ".npz" else _text(path)
     found = {row_of[entity]: vector for entity, vector in pairs if entity in row_of}

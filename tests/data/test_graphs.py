@@ -20,6 +20,19 @@ FORMS = {
         "Edges.CSV": '\ufeffMy graph;;\r\nSubject;Object;Predicate\r\n"Q1";Q2;in\r\n;;\r\nQ3; Q2; in\r\n',
         "Labels.csv": "\ufeffLabel,ID,Aliases\r\nParis,Q1,City of Light|Lutetia\r\n\r\nFrance,Q2,\r\nLyon,Q3,\r\n",
     },
+    "gephi": {
+        "edges.csv": "Source,Target,Type,Id,Label,Weight\nQ1,Q2,Directed,0,in,1.0\nQ3,Q2,Directed,1,,1.0\n",
+        "nodes.csv": 'Id,Label,Description,Aliases\nQ1,Paris,"A city.\nLarge, old",City of Light|Lutetia\nQ2,France\nQ3,Lyon\n',
+    },
+    "two columns": {"edges.csv": "Target;Source\nQ2;Q1\nQ2;Q3\n", "labels.tsv": LABELS},
+    "wikidata query": {
+        "query.csv": "item,itemLabel,itemAltLabel,property,value,valueLabel\n"
+        'Q1,Paris,"City of Light, Lutetia",P17,Q2,France\nQ3,Lyon,,P17,Q2,France\n',
+    },
+    "wikidata labels": {
+        "triples.tsv": "?s\t?p\t?o\n" + TRIPLES,
+        "labels.csv": 'item,itemLabel,itemAltLabel\nQ1,Paris,"City of Light, Lutetia"\nQ2,France,\nQ3,Lyon,\n',
+    },
     "openke": {
         "entity2id.txt": "3\nQ1\t0\nQ2\t1\nQ3\t2\n",
         "relation2id.txt": "1\nin\t0\n",
@@ -103,3 +116,19 @@ def test_imported_vectors_follow_the_graphs_order(tmp_path):
     np.savez(tmp_path / "v.npz", ids=["b", "a"], vectors=[[3, 4], [1, 2]])
     for name in "v.txt", "v.npz":
         assert read_vectors(tmp_path / name, ["a", "c", "b"]).tolist() == [[1, 2], [0, 0], [3, 4]]
+
+
+def test_quote_marks_and_header_words_in_plain_triples_are_names(tmp_path):
+    text = 'a\tis\t"open\nb\tis\t12"\nhead\tPartOf\ttail\n"Weird Al" Y\tis\tc\n'
+    assert named_edges(read_graph(write(tmp_path, {"t.tsv": text}))) == [
+        ("a", '"open'),
+        ("b", '12"'),
+        ("head", "tail"),
+        ('"Weird Al" Y', "c"),
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_graph_as_excel_saves_it(tmp_path, encoding):
+    (tmp_path / "t.txt").write_bytes("Zoë\tin\tKöln\r\n".encode(encoding))
+    assert named_edges(read_graph(str(tmp_path))) == [("Zoë", "Köln")]

@@ -65,16 +65,14 @@ def test_a_damaged_file_is_refused_or_decoded(format, cut, junk):
 
 def test_the_awkward_images_are_seen_as_people_see_them(test_data):
     files = [p for p in (test_data / "awkward_images").glob("*/*") if p.name != "LICENSE"]
-    seen = {path.name: decode_image(path.read_bytes()) for path in files if path.suffix != ".heif"}
-    assert len(seen) == len(files) - 1 > 40
+    seen = {path.name: decode_image(path.read_bytes()) for path in files}
+    assert len(seen) == len(files) > 40
     assert [name for name, image in seen.items() if np.array(image).std() < 2] == []
     for number in range(2, 9):
         assert difference(seen[f"Landscape_{number}.jpg"], seen["Landscape_1.jpg"]) < 8
-    for name in "hopper.avif", "hopper.bmp", "hopper.gif", "hopper.webp":
+    for name in "hopper.avif", "hopper.bmp", "hopper.gif", "hopper.webp", "hopper.heif":
         assert difference(seen[name], seen["hopper.jpg"]) < 8
     assert difference(seen["hopper_16bit.pgm"], seen["hopper_gray.jpg"]) < 8
-    with pytest.raises(BadInput, match="HEIF"):
-        decode_image((test_data / "awkward_images/pillow/hopper.heif").read_bytes())
 
 
 def test_a_shrunk_image_knows_its_upright_size(test_data):
@@ -86,3 +84,37 @@ def test_a_shrunk_image_knows_its_upright_size(test_data):
     ):
         content = path.read_bytes()
         assert decode_image(content, 16).info[FULL_SIZE] == decode_image(content).size, path
+
+
+def test_damaged_exif_costs_neither_the_photo_nor_its_orientation():
+    upright = Image.open(io.BytesIO(photo(0)))
+    entries = struct.pack("<HHHII", 2, 0x0112, 3, 1, 6) + struct.pack("<HHII", 0x011A, 10, 1, 38)
+    exif = b"Exif\0\0II*\0\x08\0\0\0" + entries + struct.pack("<Iii", 0, -7, 0)
+    seen = decode_image(saved(upright.rotate(90, expand=True), "JPEG", exif=exif))
+    assert seen.size == upright.size and difference(seen, upright) < 5
+
+
+def test_a_jpeg_may_lack_its_end_marker_but_not_half_its_picture():
+    content = photo(0, size=(400, 400))
+    assert difference(decode_image(content[:-2]), decode_image(content)) == 0
+    with pytest.raises(BadInput, match="damaged"):
+        decode_image(content[: len(content) // 2])
+
+
+@pytest.mark.parametrize("other_ink", ["orange", "black"])
+def test_white_words_beside_another_colour_stay_visible(other_ink):
+    logo = Image.new("RGBA", (90, 30))
+    logo.paste("white", (5, 5, 40, 25))
+    logo.paste(other_ink, (50, 5, 85, 25))
+    seen = np.array(decode_image(saved(logo)), int)
+    assert min(np.abs(seen[15, x] - seen[0, 0]).max() for x in (20, 60)) > 100
+
+
+def test_a_phones_heif_photo_is_upright():
+    import pillow_heif
+
+    upright, exif, buffer = Image.open(io.BytesIO(photo(0, (96, 64)))), Image.Exif(), io.BytesIO()
+    exif[0x0112] = 6
+    pillow_heif.from_pillow(upright.rotate(90, expand=True)).save(buffer, exif=exif.tobytes())
+    seen = decode_image(buffer.getvalue())
+    assert seen.size == seen.info[FULL_SIZE] == upright.size and difference(seen, upright) < 8

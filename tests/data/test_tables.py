@@ -112,7 +112,6 @@ def test_a_hub_name_is_read_from_the_hubs_cache_and_never_fetched(
     [
         (b"body,content\na,b\n", "both 'body' and 'content' could be the text"),
         (b"words\na\n", "--set columns.text=NAME"),
-        ("text\nCafé\n".encode("cp1252"), "not UTF-8"),
         (b'text,id\n"open,1\n', "line 2"),
     ],
 )

@@ -36,6 +36,7 @@ def test_only_tokenised_text_is_taken_for_it():
     [
         ["Dr. Lee met J. Smith of Acme Inc. in the U.S. on Monday.", "They left."],
         ['"Why?" she asked.', 'He said "Go."', "It cost 3.5 million!"],
+        ["It is the No. 2 port (see Fig. 3).", "He said no.", "Then he left."],
         ["it rained.", "we left."],
     ],
 )
