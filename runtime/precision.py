@@ -1,7 +1,6 @@
 """The fastest arithmetic on a device that is safe for a frozen model."""
 
 import re
-import warnings
 from collections.abc import Mapping
 
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 
 from standfirst.data.errors import StandfirstError
 from standfirst.runtime.devices import cpu_has, has_bf16, has_int8, report_device
-from standfirst.runtime.linears import Bf16Linear, Int8Linear, NarrowInt8Linear
+from standfirst.runtime.linears import Bf16Linear, Int8Linear, NarrowInt8Linear, works
 from standfirst.runtime.streams import in_streams
 
 
@@ -17,16 +16,27 @@ def choose_precision(wanted: str, device: torch.device, *preferred: str) -> str:
     """Return `wanted`, or for "auto" the first of `preferred` that the hardware has, else fp32."""
     if wanted == "int8" and not has_int8(device):
         raise StandfirstError("int8 precision needs an x86 CPU with AVX2 and no GPU: use auto")
-    precision = wanted
     if wanted == "auto":
-        available = {"bf16": has_bf16(device), "int8": has_int8(device)}
-        precision = next((name for name in preferred if available[name]), "fp32")
+        precision = next((name for name in preferred if _is_fast(name, device)), "fp32")
+    elif wanted == "int8" and not works(Int8Linear):
+        precision = "fp32"
+    else:
+        precision = wanted
     report_device(device, precision)
     return precision
 
 
+def _is_fast(precision: str, device: torch.device) -> bool:
+    if precision == "int8":
+        return has_int8(device) and works(Int8Linear)
+    return has_bf16(device)
+
+
 def autocast(precision: str, device: torch.device) -> torch.autocast:
-    """Casts are kept only in training: a CUDA graph must not hold one that is later freed."""
+    """Return the context for that precision.
+
+    Casts are kept only in training: a CUDA graph must not hold one that is later freed.
+    """
     return torch.autocast(device.type, torch.bfloat16, precision == "bf16", torch.is_grad_enabled())
 
 
@@ -43,23 +53,26 @@ def quantize_linears(
     `gains` has, for a layer, those of the layer norm that it reads.
     """
     device = next(module.parameters()).device
+    if precision == "fp32" or (precision == "int8" and not works(Int8Linear)):
+        return
+    packs_bf16 = precision == "bf16" and device.type == "cpu" and has_bf16(device)
+    packs_bf16 = packs_bf16 and works(Bf16Linear)
+    has_narrow = precision == "int8" and not cpu_has("avx512_vnni") and works(NarrowInt8Linear)
 
     def freeze(name: str) -> None:
         linear = module.get_submodule(name)
         assert isinstance(linear, nn.Linear)
         if precision == "int8":
-            few = re.search(narrow, name) and not cpu_has("avx512_vnni")
-            kind = NarrowInt8Linear if few else Int8Linear
+            kind = NarrowInt8Linear if has_narrow and re.search(narrow, name) else Int8Linear
             halved = re.search(r"[qkv]_proj$", name) and has_bf16(device)  # Attention follows.
             output = torch.bfloat16 if halved else torch.float32
             module.set_submodule(name, kind(linear, output, (gains or {}).get(linear)))
-        elif precision == "bf16" and device.type == "cpu" and has_bf16(device):
+        elif packs_bf16:
             module.set_submodule(name, Bf16Linear(linear))
-        elif precision == "bf16":
+        else:
             # A new parameter, so that a weight tied to an embedding leaves the embedding alone.
             linear.weight = nn.Parameter(linear.weight.bfloat16(), requires_grad=False)
 
     linears = (name for name, child in module.named_modules() if isinstance(child, nn.Linear))
     names = [name for name in linears if not re.search(skip, name)]
-    with warnings.catch_warnings(action="ignore"):  # of deprecation, for which torch has a bound
-        list(in_streams(freeze, names, device))
+    list(in_streams(freeze, names, device))

@@ -1,13 +1,16 @@
 """A few queries' attention over one article, which a decoder repeats at every step."""
 
+from functools import cache
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from standfirst.runtime import kernels
+from standfirst.runtime.attention import scaled
 from standfirst.runtime.devices import has_bf16, has_int8
 
 _BLOCK = 32  # positions, to which the kernels want a head's rounded up
-_POINTWISE = [0, 0], [1, 1], [1, 1]  # a convolution's padding, stride and dilation
 
 
 class PlainSource:
@@ -39,15 +42,11 @@ class PackedSource:
 
     def _pack(self, weights: Tensor, queries: int) -> object:
         shape = [1, self.heads * weights.shape[1], 1, queries]
-        return torch.ops.mkldnn._reorder_convolution_weight(
-            weights[..., None, None], *_POINTWISE, self.heads, shape
-        )
+        return kernels.pack_convolution(weights[..., None, None], self.heads, shape)
 
     def _multiply(self, x: Tensor, weights: object, bias: Tensor | None) -> Tensor:
         image = x.view(1, 1, len(x), -1).permute(0, 3, 1, 2)  # a pixel a query, channels last
-        product: Tensor = torch.ops.mkldnn._convolution_pointwise(
-            image, weights, bias, *_POINTWISE, self.heads, "none", [], ""
-        )
+        product = kernels.pointwise_convolution(image, weights, bias, self.heads)
         return product.permute(0, 2, 3, 1).view(len(x), self.heads, -1)
 
 
@@ -55,5 +54,16 @@ Source = PlainSource | PackedSource
 
 
 def source_for(keys: Tensor, values: Tensor, queries: int) -> Source:
+    """Prepare an article's keys and values for steps of so many queries."""
     native = has_bf16(keys.device) if keys.dtype == torch.bfloat16 else has_int8(keys.device)
-    return (PackedSource if native else PlainSource)(keys, values, queries)
+    if native and keys.is_cpu and _packing_works(keys.dtype):
+        return PackedSource(keys, values, queries)
+    return PlainSource(keys, values, queries)
+
+
+@cache
+def _packing_works(dtype: torch.dtype) -> bool:
+    keys, values = kernels.trial_input(2, 5, 2, 8).to(dtype)
+    q = scaled(kernels.trial_input(3, 2, 8)).to(dtype)
+    plain = PlainSource(keys, values, len(q))(q)
+    return kernels.agrees("packed attention", lambda: PackedSource(keys, values, len(q))(q), plain)

@@ -13,7 +13,7 @@ import torch
 
 T = TypeVar("T")
 R = TypeVar("R")
-_own = threading.local()
+_stream = threading.local()
 
 
 def stream_count(device: torch.device) -> int:
@@ -23,7 +23,7 @@ def stream_count(device: torch.device) -> int:
 def in_streams(
     work: Callable[[T], R], batches: Sequence[T], device: torch.device
 ) -> Iterator[tuple[int, R]]:
-    """Each batch's number and result, as they finish."""
+    """Yield each batch's number and result, as they finish."""
     streams, threads = min(stream_count(device), len(batches)), torch.get_num_threads()
     if streams <= 1:
         yield from enumerate(map(work, batches))
@@ -31,7 +31,7 @@ def in_streams(
     abandoned = threading.Event()
 
     def start() -> None:
-        _own.abandoned = abandoned
+        _stream.abandoned = abandoned
         torch.get_num_threads()  # A thread's first call would undo the next.
         torch.set_num_threads(threads // streams)
 
@@ -46,6 +46,6 @@ def in_streams(
 
 
 def stop_if_abandoned() -> None:
-    """Long work calls this now and then, so that Ctrl-C need not wait for its end."""
-    if hasattr(_own, "abandoned") and _own.abandoned.is_set():
+    """End a stream whose caller has left. Long work calls this, so that Ctrl-C is quick."""
+    if hasattr(_stream, "abandoned") and _stream.abandoned.is_set():
         raise CancelledError

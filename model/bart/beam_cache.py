@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from standfirst.model.bart.network import Bart
+from standfirst.runtime.attention import scaled
 from standfirst.runtime.source_attention import Source, source_for
 
 _STEPS_BETWEEN_SWEEPS = 6
@@ -26,41 +27,45 @@ class _Article:
             self.source.append(source_for(keys, values, beams))
         _, heads, width = keys.shape
         # [layers, keys and values, heads, room for tokens, head width]
-        self.own = keys.new_zeros(len(self.source), 2, heads, _room(0, beams), width)
+        self.generated = keys.new_zeros(len(self.source), 2, heads, _room(0, beams), width)
         # [beams, room]: 0 for a beam's own tokens, and minus infinity for the rest
         self.ancestry = keys.new_full((beams, _room(0, beams)), -torch.inf)
         self.places = slice(0, 0)  # of this step's tokens
 
     def advance(self, parents: Tensor) -> None:
-        self.ancestry, beams, used = self.ancestry[parents], len(parents), self.places.stop
+        self.ancestry = self.ancestry[parents]
+        beams, used = len(parents), self.places.stop
         if used + beams > self.ancestry.shape[1]:  # Most tokens have no descendant by now.
             (live,) = torch.where(self.ancestry.amax(0) == 0)
-            used, spare = len(live), (0, _room(len(live), beams) - len(live))
-            kept = self.own.flatten(0, 2).index_select(1, F.pad(live, spare))
-            self.own = kept.unflatten(0, self.own.shape[:3])
+            used = len(live)
+            spare = 0, _room(used, beams) - used
+            kept = self.generated.flatten(0, 2).index_select(1, F.pad(live, spare))
+            self.generated = kept.unflatten(0, self.generated.shape[:3])
             self.ancestry = F.pad(self.ancestry[:, live], spare, value=-torch.inf)
         self.places = slice(used, used + beams)
         self.ancestry[:, self.places].fill_diagonal_(0)
 
     def over_self(self, layer: int, q: Tensor, pair: Tensor) -> Tensor:
-        own = self.own[layer]
-        own[:, :, self.places] = pair
-        return torch.bmm(torch.bmm(q, own[0].mT).add_(self.ancestry).softmax(2), own[1])
+        self.generated[layer, :, :, self.places] = pair
+        keys, values = self.generated[layer]
+        return torch.bmm(torch.bmm(q, keys.mT).add_(self.ancestry).softmax(2), values)
 
 
 class BeamCache:
-    """For a CPU: each article on its own, so nothing is padded and a finished one costs nothing."""
+    """The cache for a CPU: articles are apart, so none is padded and a finished one is free."""
 
     def __init__(self, bart: Bart, sources: Sequence[Tensor], beams: int, longest: int) -> None:
         self.bart, self.beams, self.position = bart, beams, -1
         self.articles = [_Article(bart, source, beams) for source in sources]
 
     def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
-        """The next logits [articles * beams, vocabulary], after one more token a beam. `parents`
-        [articles, beams] says which beam each follows."""
+        """Return the logits [articles * beams, vocabulary] after one more token a beam.
+
+        `parents` [articles, beams] says which beam each token follows.
+        """
         self.position += 1
-        for article, own in zip(self.articles, parents, strict=True):
-            article.advance(own)
+        for article, its_parents in zip(self.articles, parents, strict=True):
+            article.advance(its_parents)
         positions = torch.full_like(tokens.flatten(), self.position)
         return self.bart.logits(self.bart.decode(tokens.flatten(), positions, self))
 
@@ -68,18 +73,19 @@ class BeamCache:
         self.articles = [self.articles[index] for index in live]
 
     def over_self(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        queries = _by_article(q * q.shape[2] ** -0.5, self.beams).contiguous()
+        queries = _by_article(scaled(q), self.beams).contiguous()
         pairs = torch.stack([_by_article(k, self.beams), _by_article(v, self.beams)], 1)
         each = zip(self.articles, queries, pairs, strict=True)
-        return _by_beam(torch.stack([article.over_self(layer, *own) for article, *own in each]))
+        attended = [article.over_self(layer, query, pair) for article, query, pair in each]
+        return _by_beam(torch.stack(attended))
 
     def over_source(self, layer: int, q: Tensor) -> Tensor:
-        each = zip(self.articles, (q * q.shape[2] ** -0.5).split(self.beams), strict=True)
+        each = zip(self.articles, scaled(q).split(self.beams), strict=True)
         return torch.cat([article.source[layer](queries) for article, queries in each])
 
 
 class StaticBeamCache:
-    """For a GPU: no shape and no address changes, so that a step replays as one CUDA graph."""
+    """The cache for a GPU: no shape or address changes, so a step replays as one CUDA graph."""
 
     def __init__(self, bart: Bart, sources: Sequence[Tensor], beams: int, longest: int) -> None:
         self.bart, self.beams, self.steps = bart, beams, 0
@@ -91,7 +97,7 @@ class StaticBeamCache:
         like = self.source[0][0]  # [articles, heads, positions, head width]
         visible = [like.new_zeros(len(source)) for source in sources]
         self.source_mask = pad_sequence(visible, True, -torch.inf)[:, None, None]
-        self.own = like.new_zeros(
+        self.generated = like.new_zeros(
             len(self.source), 2, *like.shape[:2], longest * beams, like.shape[3]
         )
         self.ancestry = like.new_full((len(sources), beams, longest * beams), -torch.inf)
@@ -122,14 +128,17 @@ class StaticBeamCache:
             self.graph = torch.cuda.CUDAGraph()
             with torch.cuda.device(self.bart.device), torch.cuda.graph(self.graph):
                 self._run()
-        self.graph.replay() if self.graph else self._run()
+        if self.graph:
+            self.graph.replay()
+        else:
+            self._run()
         return self.logits.view(*self.tokens.shape, -1)[self.slots].flatten(0, 1)
 
     def keep(self, live: list[int]) -> None:
         self.slots = self.slots[live]
 
     def over_self(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        keys, values = self.own[layer]
+        keys, values = self.generated[layer]
         keys[:, :, self.places] = _by_article(k, self.beams)
         values[:, :, self.places] = _by_article(v, self.beams)
         return self._attend(q, keys, values, self.ancestry[:, None])
@@ -151,12 +160,12 @@ Cache = type[BeamCache] | type[StaticBeamCache]
 
 
 def _room(live: int, beams: int) -> int:
-    """In few sizes, since each new one has its kernels made anew."""
+    """Return the room for tokens, in few sizes, since each new one has its kernels made anew."""
     return (live + _STEPS_BETWEEN_SWEEPS * beams + 15) // 16 * 16
 
 
 def _by_article(x: Tensor, rows: int) -> Tensor:
-    """From [articles * rows, heads, width] to [articles, heads, rows, width]."""
+    """Reshape [articles * rows, heads, width] to [articles, heads, rows, width]."""
     return x.view(-1, rows, *x.shape[1:]).transpose(1, 2)
 
 

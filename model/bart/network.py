@@ -12,11 +12,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from standfirst.runtime.attention import attend
+from standfirst.runtime.attention import attend_packed
 
 
 class Attention(Protocol):
-    """Both take and return [tokens, heads, head width]."""
+    """How a layer attends. Both methods take and return [tokens, heads, head width]."""
 
     def over_self(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor: ...
 
@@ -52,12 +52,12 @@ class Bart(nn.Module):
         return logits.add_(self.pretrained.final_logits_bias)
 
     def source_keys(self, layer: int, source: Tensor) -> tuple[Tensor, Tensor]:
-        """One decoder layer's cross-attention keys and values."""
+        """Return one decoder layer's cross-attention keys and values."""
         heads = self.pretrained.model.decoder.layers[layer].encoder_attn
         return _split_heads(heads, "k_proj", source), _split_heads(heads, "v_proj", source)
 
     def feed_forward_gains(self) -> dict[nn.Module, Tensor]:
-        """Each feed-forward layer, with the gains of the layer norm that it reads."""
+        """Map each feed-forward layer to the gains of the layer norm that it reads."""
         encoder, decoder = self.pretrained.model.encoder, self.pretrained.model.decoder
         gains = {layer.fc1: layer.self_attn_layer_norm.weight for layer in encoder.layers}
         return gains | {layer.fc1: layer.encoder_attn_layer_norm.weight for layer in decoder.layers}
@@ -92,7 +92,7 @@ class Packed:
     lengths: list[int]
 
     def over_self(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        return _attend(q, k, v, self.lengths, self.lengths, causal=False)
+        return attend_packed(q, k, v, self.lengths, self.lengths, causal=False)
 
     def over_source(self, layer: int, q: Tensor) -> Tensor:
         raise TypeError("an encoder has no source")
@@ -108,20 +108,13 @@ class TeacherForced:
     source_lengths: list[int]
 
     def over_self(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        return _attend(q, k, v, self.lengths, self.lengths, causal=True)
+        return attend_packed(q, k, v, self.lengths, self.lengths, causal=True)
 
     def over_source(self, layer: int, q: Tensor) -> Tensor:
         k, v = self.bart.source_keys(layer, self.sources)
-        return _attend(q, k, v, self.lengths, self.source_lengths, causal=False)
+        return attend_packed(q, k, v, self.lengths, self.source_lengths, causal=False)
 
 
 def _split_heads(heads: Any, projection: str, x: Tensor) -> Tensor:
     projected: Tensor = getattr(heads, projection)(x)
     return projected.view(len(x), heads.num_heads, -1)
-
-
-def _attend(
-    q: Tensor, k: Tensor, v: Tensor, queries: list[int], keys: list[int], causal: bool
-) -> Tensor:
-    sequences = zip(q.split(queries), k.split(keys), v.split(keys), strict=True)
-    return torch.cat([attend(*sequence, causal) for sequence in sequences])

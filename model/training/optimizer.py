@@ -10,6 +10,7 @@ from standfirst.data.settings.training import TrainSettings
 from standfirst.model.training.order import Phase
 from standfirst.model.training.processes import sum_gradients
 from standfirst.model.training.task import Task
+from standfirst.runtime.kernels import scale_in_place
 
 
 class Optimizer:
@@ -22,16 +23,18 @@ class Optimizer:
         self.dense = [p for p in self.named.values() if p not in tables]
         self.sparse = [p for p in self.named.values() if p in tables]
         pretrained = {p for name, p in self.named.items() if task.is_pretrained(name)}
-        groups = [
-            {"params": [p for p in self.dense if (p in pretrained) == old], "lr": rate}
-            for old, rate in [(True, settings.learning_rate), (False, settings.new_learning_rate)]
-        ]
-        self.adams: list[torch.optim.Optimizer] = [torch.optim.Adam(groups, fused=True)]
+        # Each group is named by the setting that gives its full rate.
+        groups = {
+            "learning_rate": [p for p in self.dense if p in pretrained],
+            "new_learning_rate": [p for p in self.dense if p not in pretrained],
+        }
+        self.full_rates: dict[str, float] = {name: getattr(settings, name) for name in groups}
+        dense_groups = [{"params": group, "setting": name} for name, group in groups.items()]
+        self.adams: list[torch.optim.Optimizer] = [torch.optim.Adam(dense_groups, fused=True)]
         if self.sparse:
-            self.adams.append(torch.optim.SparseAdam(self.sparse, settings.new_learning_rate))
-        self.full_rates = [
-            (group, group["lr"]) for adam in self.adams for group in adam.param_groups
-        ]
+            sparse_group = {"params": self.sparse, "setting": "new_learning_rate"}
+            self.adams.append(torch.optim.SparseAdam([sparse_group]))
+        self.groups = [group for adam in self.adams for group in adam.param_groups]
 
     def begin(self, phase: Phase) -> None:
         for name, parameter in self.named.items():
@@ -46,20 +49,30 @@ class Optimizer:
                 parameter.grad = torch.zeros_like(parameter)
         sum_gradients(dense, self.sparse)
         for parameter in self.sparse:
-            parameter.grad = None if parameter.grad is None else parameter.grad.coalesce()
+            if parameter.grad is not None:
+                parameter.grad = parameter.grad.coalesce()
         found = (p.grad for p in dense + self.sparse if p.grad is not None)
         gradients = [gradient.values() if gradient.is_sparse else gradient for gradient in found]
         norm = float(torch.nn.utils.get_total_norm(gradients))
         if 0 < self.clip < norm:
-            torch._foreach_mul_(gradients, self.clip / norm)
+            scale_in_place(gradients, self.clip / norm)
         return norm
 
     def step(self, rate: float) -> None:
-        for group, full_rate in self.full_rates:
-            group["lr"] = rate * full_rate
+        """Update the weights, at this share of the full learning rates."""
+        for group in self.groups:
+            group["lr"] = rate * self.full_rates[group["setting"]]
         with torch.sparse.check_sparse_tensor_invariants(False):
             for adam in self.adams:
                 adam.step()
+
+    def learning_rates(self) -> dict[str, float]:
+        """Return the last step's rates by setting, for the groups that it trained."""
+        return {
+            group["setting"]: group["lr"]
+            for group in self.groups
+            if any(parameter.requires_grad for parameter in group["params"])
+        }
 
     def save(self, path: Path) -> None:
         names: dict[torch.Tensor, str] = {parameter: name for name, parameter in self.named.items()}
@@ -76,7 +89,8 @@ class Optimizer:
             name, kind = key.split("/")
             parameter = self.named[name]
             sparse = any(parameter is table for table in self.sparse)
-            restored = (
-                int(value) if sparse and kind == "step" else value.to(parameter.device, copy=True)
-            )
-            self.adams[sparse].state[parameter][kind] = restored
+            adam = self.adams[1 if sparse else 0]
+            if sparse and kind == "step":
+                adam.state[parameter][kind] = int(value)
+            else:
+                adam.state[parameter][kind] = value.to(parameter.device, copy=True)

@@ -24,8 +24,9 @@ class Step:
 
 
 def plan_steps(subsets: list[Indices], phases: list[Phase], settings: TrainSettings) -> list[Step]:
-    """Modal matching on a share of the articles, and then each subset in turn, each epoch."""
-    rng, steps = np.random.default_rng(settings.seed), []
+    """Plan modal matching on a share of the articles, and then each epoch's subsets in turn."""
+    rng = np.random.default_rng(settings.seed)
+    steps = []
     everything, epochs = np.concatenate(subsets), settings.epochs
     if epochs == "auto":  # One, unless that is too few steps to learn from.
         epochs = min(_MOST_EPOCHS, math.ceil(_ENOUGH_STEPS * settings.batch_size / len(everything)))
@@ -38,22 +39,24 @@ def plan_steps(subsets: list[Indices], phases: list[Phase], settings: TrainSetti
             rounds = [rng.permutation(subset) for _ in range(epochs) for subset in merged]
         size = settings.batch_size
         batches = [
-            (r[index : index + size], index + size >= len(r))
-            for r in rounds
-            for index in range(0, len(r), size)
+            (indices[start : start + size], start + size >= len(indices))
+            for indices in rounds
+            for start in range(0, len(indices), size)
         ]
-        steps += [
-            Step(phase, batch, _rate(number, len(batches), settings), last and phase == "tuning")
-            for number, (batch, last) in enumerate(batches)
-        ]
+        for number, (batch, ends_round) in enumerate(batches):
+            rate = _rate(number, len(batches), settings)
+            steps.append(Step(phase, batch, rate, validates=ends_round and phase == "tuning"))
     return steps
 
 
 def merge_small(subsets: list[Indices], smallest: int) -> list[Indices]:
-    """Validating and saving after a handful of articles would take longer than training."""
+    """Join small subsets, after which validating and saving would take longer than training."""
     merged = [subsets[0]]
     for subset in subsets[1:]:
-        merged += [np.concatenate([merged.pop(), subset]) if len(merged[-1]) < smallest else subset]
+        if len(merged[-1]) < smallest:
+            merged[-1] = np.concatenate([merged[-1], subset])
+        else:
+            merged.append(subset)
     if len(merged) > 1 and len(merged[-1]) < smallest / 2:
         merged[-2:] = [np.concatenate(merged[-2:])]
     return merged

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
@@ -18,9 +17,8 @@ def process_group() -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or dist.is_initialized():
         yield
         return
-    if (device := best_device()).type == "cuda":
-        torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=1))
+    backend = "nccl" if best_device().type == "cuda" else "gloo"
+    dist.init_process_group(backend, timeout=timedelta(hours=1))
     yield
     dist.destroy_process_group()
 
@@ -29,7 +27,8 @@ def rank() -> int:
     return dist.get_rank() if dist.is_initialized() else 0
 
 
-def own_share(items: Any) -> Any:
+def process_share(items: Any) -> Any:
+    """Return the items that fall to this process."""
     return items[rank() :: dist.get_world_size()] if dist.is_initialized() else items
 
 
@@ -45,15 +44,17 @@ def wait_for_all() -> None:
 
 
 def sum_gradients(dense: Sequence[nn.Parameter], sparse: Sequence[nn.Parameter]) -> None:
-    """By hand, since DistributedDataParallel has no sparse gradients on GPUs, and fixes which
-    parameters train when it is built."""
+    """Sum the gradients over all processes.
+
+    DistributedDataParallel has no sparse gradients on GPUs, and fixes which parameters train when
+    it is built.
+    """
     if not dist.is_initialized():
         return
     gradients = [parameter.grad for parameter in dense if parameter.grad is not None]
-    for pending in filter(
-        None, [dist.all_reduce(gradient, async_op=True) for gradient in gradients]
-    ):
-        pending.wait()
+    transfers = [dist.all_reduce(gradient, async_op=True) for gradient in gradients]
+    for transfer in filter(None, transfers):
+        transfer.wait()
     for parameter in sparse:
         gathered: list[Any] = [None] * dist.get_world_size()
         dist.all_gather_object(gathered, None if parameter.grad is None else parameter.grad.cpu())

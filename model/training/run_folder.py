@@ -28,7 +28,7 @@ class RunFolder:
 
     @classmethod
     def choose(cls, runs: Path, settings: str, data: str, restart: bool) -> "RunFolder":
-        """The folder for these settings and data; both are hashes."""
+        """Return the folder for these settings and data; both are hashes."""
         chosen = cls(runs / f"{settings[:8]}-{data[:8]}")
         for other in map(cls, runs.glob(f"{settings[:8]}-*")):
             interrupted = other.latest() and not other.best()
@@ -67,7 +67,7 @@ class RunFolder:
         (self.folder(history.step) / OPTIMIZER).unlink(missing_ok=True)
 
     def best(self) -> list[tuple[Path, float]]:
-        """The kept checkpoints with their validation losses, best first; none until it finishes."""
+        """List the kept checkpoints and their validation losses, best first, once it finishes."""
         finished = self.path / _FINISHED
         best = json.loads(finished.read_bytes()) if finished.exists() else []
         return [(self.path / name, loss) for name, loss in best]

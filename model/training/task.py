@@ -23,13 +23,13 @@ class Task(Protocol):
     def is_pretrained(self, parameter: str) -> bool: ...
 
     def examples(self, split: str, indices: Indices) -> Sequence[Any]:
-        """Each has a `size`, counted against `train.max_tokens`."""
+        """Read these examples. Each has a `size`, counted against `train.max_tokens`."""
 
     def counts(self, examples: Sequence[Any]) -> list[int]:
-        """For each loss, the number of things (tokens, articles) that it is a mean over."""
+        """Count, for each loss, the things (tokens, articles) that it is a mean over."""
 
     def losses(self, examples: Sequence[Any], phase: Phase) -> Tensor:
-        """Each loss, weighted, as a sum over those things."""
+        """Return each loss, weighted, as a sum over those things."""
 
     def save(self, folder: Path, phase: Phase) -> None:
         """Write a checkpoint for inference."""

@@ -19,21 +19,24 @@ from standfirst.data.store.keys import bucket
 from standfirst.model.batching import within_budget
 from standfirst.model.training.optimizer import Optimizer
 from standfirst.model.training.order import Indices, Phase, Step
-from standfirst.model.training.processes import own_share, rank, summed, wait_for_all
+from standfirst.model.training.processes import process_share, rank, summed, wait_for_all
 from standfirst.model.training.run_folder import OPTIMIZER, RunFolder
 from standfirst.model.training.task import Task
 from standfirst.model.training.tensorboard_log import TensorBoardLog
-from standfirst.runtime.devices import best_device
+from standfirst.runtime.devices import best_device, if_out_of_memory
 from standfirst.runtime.precision import autocast, choose_precision
 
 log = logging.getLogger(__name__)
+_MEMORY_ADVICE = "set train.activation_checkpointing=true, or lower train.max_tokens"
 
 
 class Trainer:
+    @if_out_of_memory(_MEMORY_ADVICE)
     def __init__(self, task: Task, settings: TrainSettings, run: RunFolder) -> None:
         """`task` holds the weights of the run's latest step, if it has one."""
         self.task, self.settings, self.run = task, settings, run
         self.device = best_device()
+        self.max_tokens = settings.max_tokens
         self.precision = choose_precision(settings.precision, self.device, "bf16")
         for parameter in task.model.to(self.device).parameters():
             parameter.data = parameter.data.clone()  # off the file, which may soon be deleted
@@ -45,6 +48,7 @@ class Trainer:
         self.curves = TensorBoardLog(run.path / "curves", self.history.step)
         wait_for_all()
 
+    @if_out_of_memory(_MEMORY_ADVICE)
     def train(self) -> None:
         history, settings = self.history, self.settings
         steps = self.task.steps()
@@ -53,10 +57,10 @@ class Trainer:
             self._save("start")
         left, saved_at = steps[history.step :], time.monotonic()
         with progress("train", len(steps), "steps", history.step) as bar, self.curves:
-            for step, examples in zip(
-                left, self._read("train", (s.indices for s in left)), strict=True
-            ):
-                bar.set_postfix(phase=step.phase, loss=self.step(step, examples), refresh=False)
+            batches = self._read("train", (step.indices for step in left))
+            for step, examples in zip(left, batches, strict=True):
+                loss = self.step(step, examples)
+                bar.set_postfix(phase=step.phase, loss=loss, refresh=False)
                 bar.update()
                 if step.validates:
                     self._validate(step.phase)
@@ -70,17 +74,12 @@ class Trainer:
 
     def step(self, step: Step, examples: Sequence[Any]) -> float:
         number = self.history.step + 1
-        torch.manual_seed(bucket(f"{self.settings.seed} {number} {rank()}", 1 << 62))
         self.task.model.train()
-        self.optimizer.begin(step.phase)
         # Dividing by the whole batch's counts makes a step the same however it is split up.
         counts = summed(self._tensor(self.task.counts(examples))).clamp_min(1)
-        losses = torch.zeros_like(counts)
-        for sums in self._losses(examples, step.phase):
-            if sums.requires_grad:  # Modal matching has nothing to learn from text alone.
-                (sums / counts).sum().backward()
-            losses += sums.detach() / counts
-        norm, loss = self.optimizer.gather(), float(summed(losses).sum())
+        losses = self._backward_within_memory(examples, step.phase, counts)
+        norm = self.optimizer.gather()
+        loss = float(summed(losses).sum())
         if not math.isfinite(loss + norm):
             raise StandfirstError(
                 f"step {number} has a loss of {loss} and a gradient of {norm}, so training stopped "
@@ -89,8 +88,34 @@ class Trainer:
         self.optimizer.step(step.rate)
         self.history.step = number
         parts = dict(zip(self.task.loss_names, losses.tolist(), strict=True))
-        self.curves.add("train", number, loss=loss, gradient_norm=norm, rate=step.rate, **parts)
+        rates = self.optimizer.learning_rates()
+        self.curves.add("train", number, loss=loss, gradient_norm=norm, **rates, **parts)
         return loss
+
+    def _backward(self, examples: Sequence[Any], phase: Phase, counts: Tensor) -> Tensor:
+        """Compute this process's gradients afresh, and return its share of each loss."""
+        number = self.history.step + 1
+        torch.manual_seed(bucket(f"{self.settings.seed} {number} {rank()}", 1 << 62))
+        self.optimizer.begin(phase)
+        losses = torch.zeros_like(counts)
+        for sums in self._losses(examples, phase):
+            if sums.requires_grad:  # Modal matching has nothing to learn from text alone.
+                (sums / counts).sum().backward()
+            losses += sums.detach() / counts
+        return losses
+
+    def _backward_within_memory(
+        self, examples: Sequence[Any], phase: Phase, counts: Tensor
+    ) -> Tensor:
+        """Try `_backward` on ever smaller groups of examples, until the GPU holds one."""
+        while True:
+            try:
+                return self._backward(examples, phase, counts)
+            except torch.OutOfMemoryError:
+                if all(len(group) == 1 for group in within_budget(examples, self.max_tokens)):
+                    raise
+            self.max_tokens //= 2
+            log.warning(f"the GPU is full: going on with train.max_tokens={self.max_tokens}")
 
     @torch.no_grad()
     def _validate(self, phase: Phase) -> None:
@@ -105,7 +130,8 @@ class Trainer:
                 bar.update(len(batch))
         sums, counts = summed(totals)
         parts = dict(zip(self.task.loss_names, (sums / counts.clamp_min(1)).tolist(), strict=True))
-        if not math.isfinite(loss := sum(parts.values())):
+        loss = sum(parts.values())
+        if not math.isfinite(loss):
             raise StandfirstError(f"the validation loss is {loss}: try a lower learning rate")
         self.history.validations.append((self.history.step, loss))
         self.curves.add("validation", self.history.step, loss=loss, **parts)
@@ -113,17 +139,17 @@ class Trainer:
         log.info(f"step {self.history.step:,}: validation loss {loss:.4f} ({detail})")
 
     def _losses(self, examples: Sequence[Any], phase: Phase) -> Iterator[Tensor]:
-        for group in within_budget(examples, self.settings.max_tokens):
+        for group in within_budget(examples, self.max_tokens):
             with autocast(self.precision, self.device):
                 sums = self.task.losses(group, phase)
             yield sums
 
     def _read(self, split: str, batches: Iterable[Indices]) -> Iterator[Sequence[Any]]:
-        """This process's share of each batch, read while the one before is in use."""
+        """Yield this process's share of each batch, read while the one before is in use."""
         with ThreadPoolExecutor(1) as reader:
             ahead = None
             for batch in batches:
-                ready, ahead = ahead, reader.submit(self.task.examples, split, own_share(batch))
+                ready, ahead = ahead, reader.submit(self.task.examples, split, process_share(batch))
                 if ready:
                     yield ready.result()
             if ahead:
