@@ -17,7 +17,7 @@ _NEIGHBOURS = 10
 
 
 def graph_from_articles(articles: Iterable[Article]) -> Graph:
-    """Only titles and texts are read, so no summary can reach a prediction through the graph."""
+    """Build a graph from titles and texts only, so that no summary can reach a prediction."""
     reader, documents, frequency = Reader(), [], Counter[str]()
     for article in articles:
         spans = article.sentences[:_SENTENCES]
@@ -40,7 +40,7 @@ def graph_from_articles(articles: Iterable[Article]) -> Graph:
 
 
 def _terms(passage: Passage) -> list[list[str]]:
-    """By sentence: each run of capitalised words, and each other noun in the singular."""
+    """List, by sentence, each run of capitalised words and each other noun in the singular."""
     sentences: dict[int, dict[str, None]] = defaultdict(dict)
 
     def place(index: int) -> tuple[int, bool]:
@@ -61,7 +61,7 @@ def _terms(passage: Passage) -> list[list[str]]:
 def _strongest(
     relation: str, counts: Counter[tuple[str, str]], frequency: Counter[str]
 ) -> Iterator[tuple[str, str, str]]:
-    """Each term's most associated others, by how often they meet for how common they are."""
+    """Join each term to the others that it meets most often, for how common they are."""
     strengths = defaultdict(list)
     for (head, tail), count in counts.items():
         if head != tail:

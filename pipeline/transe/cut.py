@@ -19,7 +19,10 @@ def is_too_large(graph: Graph, settings: GraphSettings) -> bool:
 
 
 def cut_graph(graph: Graph, corpus: Corpus | None, settings: GraphSettings) -> Graph:
-    """With no corpus, or none that mentions it, the best connected entities stand in."""
+    """Keep the entities that `corpus` mentions, and their neighbours.
+
+    It must have training articles only. With no mentions, the best connected entities are kept.
+    """
     heads, tails, size = graph.train[:, 0], graph.train[:, 2], len(graph.ids)
     degree = np.bincount(heads, minlength=size) + np.bincount(tails, minlength=size)
     mentions = _count_mentions(graph, corpus) if corpus else np.zeros(size)
@@ -47,7 +50,7 @@ def cut_graph(graph: Graph, corpus: Corpus | None, settings: GraphSettings) -> G
 
 
 def _count_mentions(graph: Graph, corpus: Corpus) -> NDArray[Any]:
-    """In how many passages each entity may be meant."""
+    """Count the passages in which each entity may be meant."""
     reader = Reader()
 
     def passages(purpose: str) -> Iterator[Passage]:

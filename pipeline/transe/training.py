@@ -1,11 +1,11 @@
-"""TransE on PyKEEN's model, loss and evaluator.
+"""TransE on PyKEEN's model and loss.
 
 Two choices make it quick and good. The distance is Euclidean and a batch shares its negatives, so
 scoring them is one matrix product. The loss is a softmax over the true entity and the negatives.
 """
 
 import json
-import logging
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,27 +14,25 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pykeen.evaluation import RankBasedEvaluator
 from pykeen.losses import CrossEntropyLoss
 from pykeen.models import TransE
 from pykeen.nn.modules import TransEInteraction
 from pykeen.triples import KGInfo
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor
 
-from standfirst.data.graphs.graph import Graph
+from standfirst.data.graphs.graph import Graph, Triples
 from standfirst.data.progress import progress
 from standfirst.data.settings.entities import GraphSettings
 from standfirst.data.store.atomic import atomic
-from standfirst.runtime.devices import best_device
+from standfirst.pipeline.transe.ranking import filtered_ranks
+from standfirst.runtime.devices import best_device, if_out_of_memory, report_device
 
-logging.getLogger("torch_max_mem").setLevel(logging.ERROR)  # It warns of every run on a CPU.
 _VALIDATION_TRIPLES = 1000
 _HELD_OUT_TEST_TRIPLES = 2000
 _SMALLEST_GAIN = 0.002  # in validation MRR; with less, the rate is halved
 _PATIENCE = 3  # halvings
-_SCORES_AT_ONCE = 1 << 23
 
 
 class _ProductTransE(TransEInteraction):
@@ -58,6 +56,7 @@ class _Progress:
 class TransETraining:
     def __init__(self, graph: Graph, settings: GraphSettings) -> None:
         self.settings, self.device = settings, best_device()
+        report_device(self.device, "fp32")
         self.known = torch.from_numpy(graph.all_triples()).long()
         self.train, self.valid, self.test = _split(graph, settings.seed)
         self.model = TransE(
@@ -87,19 +86,21 @@ class TransETraining:
                 self.optimizer.param_groups[0]["lr"] = settings.learning_rate / 2**standing.halvings
                 generator = torch.Generator().manual_seed(settings.seed * 10_000 + standing.epoch)
                 self.model.train()
-                for rows in torch.randperm(len(self.train), generator=generator).split(
-                    settings.batch_size
-                ):
+                order = torch.randperm(len(self.train), generator=generator)
+                for rows in order.split(settings.batch_size):
                     self._step(self.train[rows].to(self.device), generator)
                     bar.update(len(rows))
                 standing.epoch += 1
                 # A graph too small to spare a sound validation set trains for all its epochs.
-                judged = len(self.valid) >= 100
-                mrr = self.scores(self.valid)["mrr"] or 0 if judged else standing.epoch
-                standing.halvings += mrr < standing.best_mrr + _SMALLEST_GAIN
+                mrr: float = standing.epoch
+                if len(self.valid) >= 100:
+                    mrr = self.scores(self.valid)["mrr"] or 0
+                if mrr < standing.best_mrr + _SMALLEST_GAIN:
+                    standing.halvings += 1
                 if mrr > standing.best_mrr:
                     standing.best_mrr = mrr
-                    self.best = {name: v.clone() for name, v in self.model.state_dict().items()}
+                    for name, value in self.model.state_dict().items():
+                        self.best[name].copy_(value)
                 yield mrr
 
     def _step(self, batch: Tensor, generator: torch.Generator) -> None:
@@ -120,20 +121,20 @@ class TransETraining:
             self.optimizer.step()
 
     def scores(self, triples: Tensor) -> dict[str, float | None]:
-        """Filtered MRR and Hits@10, over both heads and tails."""
+        """Return the filtered MRR and Hits@10, over both heads and tails."""
         if not len(triples):
             return {"mrr": None, "hits_at_10": None}
-        # The evaluator searches all known triples for each batch: give it those that can matter.
-        relations = self.model.num_relations
-        pairs = [[t[:, end] * relations + t[:, 1] for t in (self.known, triples)] for end in (0, 2)]
-        result = RankBasedEvaluator(metrics=["mrr", "hits_at_k"], add_defaults=False).evaluate(
-            self.model,
-            triples[triples[:, 1].argsort()],
-            batch_size=max(1, min(256, _SCORES_AT_ONCE // self.model.num_entities)),
-            additional_filter_triples=self.known[torch.isin(*pairs[0]) | torch.isin(*pairs[1])],
-            use_tqdm=False,
-        )
-        return {"mrr": result.get_metric("mrr"), "hits_at_10": result.get_metric("hits@10")}
+        model: Any = self.model
+        ranks = filtered_ranks(
+            model.entity_representations[0](),
+            model.relation_representations[0](),
+            triples.to(self.device),
+            self.known.to(self.device),
+        ).double()
+        return {
+            "mrr": float((1 / ranks).mean()),
+            "hits_at_10": float((ranks <= 10).double().mean()),
+        }
 
     def save(self, path: Path) -> None:
         with atomic(path) as temporary:
@@ -142,9 +143,9 @@ class TransETraining:
     def resume(self, path: Path) -> None:
         with safe_open(path, "pt") as file:
             self.standing = _Progress(**json.loads(file.metadata()["standing"]))
-        saved = load_file(path)
         for name, tensor in self._state().items():
-            tensor.copy_(saved[name])
+            with safe_open(path, "pt") as file:  # Anew, so that only one tensor's pages are mapped.
+                tensor.copy_(file.get_tensor(name))
 
     def _state(self) -> dict[str, Tensor]:
         state = {f"best.{name}": value for name, value in self.best.items()}
@@ -153,10 +154,11 @@ class TransETraining:
         return state
 
 
+@if_out_of_memory("lower graph.max_entities or graph.dim")
 def train_transe(
     graph: Graph, settings: GraphSettings, state: Path
 ) -> tuple[NDArray[np.float32], dict[str, float | None]]:
-    """The entities' vectors and their test scores. `state` is where an epoch is kept for resume."""
+    """Return the entities' vectors and their test scores. `state` keeps an epoch for resume."""
     training = TransETraining(graph, settings)
     if state.exists():
         training.resume(state)
@@ -172,12 +174,28 @@ def _small(weights: Tensor) -> Tensor:
 
 
 def _split(graph: Graph, seed: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The graph's own held-out triples; where it has none, up to a twentieth of the rest."""
+    """Return the training, validation and test triples, of which no two are the same.
+
+    The held-out ones are the graph's own; where it has none, up to a twentieth of the rest.
+    """
     rng = np.random.default_rng(seed)
-    train, held_out = rng.permutation(graph.train), []
-    for own, most in (graph.valid, _VALIDATION_TRIPLES), (graph.test, _HELD_OUT_TEST_TRIPLES):
-        taken = 0 if len(own) or len(train) < 5 else min(most, -(-len(train) // 20))
-        held_out.append(np.concatenate([own, train[:taken]]))
+    train, given_valid, given_test = _without_repeats(graph)
+    train = rng.permutation(train)
+    held_out = []
+    for given, most in (given_valid, _VALIDATION_TRIPLES), (given_test, _HELD_OUT_TEST_TRIPLES):
+        taken = 0 if len(given) or len(train) < 5 else min(most, math.ceil(len(train) / 20))
+        held_out.append(np.concatenate([given, train[:taken]]))
         train = train[taken:]
     valid = rng.permutation(held_out[0])[:_VALIDATION_TRIPLES]
     return torch.tensor(train).long(), torch.tensor(valid).long(), torch.tensor(held_out[1]).long()
+
+
+def _without_repeats(graph: Graph) -> list[Triples]:
+    """Return the graph's three parts, with each triple only where it first stands."""
+    triples = graph.all_triples()
+    order = np.lexsort(triples.T)  # It is stable, so a triple's first place comes first.
+    is_first = np.ones(len(triples), bool)
+    is_first[order[1:]] = np.diff(triples[order], axis=0).any(1)
+    ends = np.cumsum([len(graph.train), len(graph.valid)])
+    parts = zip(np.split(triples, ends), np.split(is_first, ends), strict=True)
+    return [part[kept] for part, kept in parts]

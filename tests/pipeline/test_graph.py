@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 import torch
 from builders import write_jsonl
+from pykeen.evaluation import RankBasedEvaluator
 from pykeen.nn.modules import TransEInteraction
 
 import standfirst
 from standfirst.data.graphs import read_graph
+from standfirst.data.graphs.graph import Graph
 from standfirst.data.settings.entities import GraphSettings
+from standfirst.pipeline.transe import ranking
 from standfirst.pipeline.transe.training import TransETraining, train_transe
 
 SETTINGS = GraphSettings(dim=16, epochs=6, negatives=32, batch_size=128)
@@ -130,3 +133,50 @@ def test_imported_vectors_are_stored_as_they_are(cli):
         cli("export", "graph", "--kg", "kg.tsv", "--set", "graph.vectors=v.vec").json["mrr"] is None
     )
     assert standfirst.open_stage("graph")["vectors"][0].as_py() == [[1, 2], [3, 4]]
+
+
+def test_ranks_are_those_of_pykeens_evaluator_over_several_blocks(grid, monkeypatch):
+    monkeypatch.setattr(ranking, "_QUERIES_AT_ONCE", 50)
+    monkeypatch.setattr(ranking, "_CANDIDATES_AT_ONCE", 100)
+    graph = read_graph(grid)
+    graph.train[:, 1] %= 2  # Each query then has several answers to filter.
+    training = TransETraining(graph, SETTINGS)
+    next(training.epochs())
+    theirs = RankBasedEvaluator().evaluate(
+        training.model, training.test, 32, additional_filter_triples=training.known, use_tqdm=False
+    )
+    expected = {"mrr": theirs.get_metric("mrr"), "hits_at_10": theirs.get_metric("hits@10")}
+    assert training.scores(training.test) == pytest.approx(expected, abs=1e-4)
+
+
+def test_scoring_takes_no_more_memory_for_more_entities():
+    def largest_allocation(entities):
+        names = list(map(str, range(entities)))
+        triples = np.random.default_rng(0).integers(0, [entities, 3, entities], (400, 3), np.int32)
+        training = TransETraining(Graph(names, names, names, triples), SETTINGS)
+        with torch.profiler.profile(profile_memory=True) as profile:
+            training.scores(training.test)
+        return max(event.self_cpu_memory_usage for event in profile.events())
+
+    assert largest_allocation(40_000) == largest_allocation(10_000)
+
+
+@pytest.mark.parametrize("form", ["conceptnet", "one file", "split files"])
+def test_a_repeated_triple_is_on_one_side_of_the_hold_out(tmp_path, form):
+    edges = [(f"a{number}", f"b{number % 7}") for number in range(200)]
+    if form == "conceptnet":  # Its word senses become one triple.
+        lines = [
+            f"/a/[]\t/r/IsA\t/c/en/{h}/{sense}\t/c/en/{t}\t{{}}\n"
+            for h, t in edges
+            for sense in "nv"
+        ]
+    else:
+        lines = [f"{head}\tis\t{tail}\n" for head, tail in edges] * 2
+    (tmp_path / "train.tsv").write_text("".join(lines))
+    if form == "split files":
+        (tmp_path / "valid.tsv").write_text("".join(lines[:9]) + "a1\tis\ta2\n")
+        (tmp_path / "test.tsv").write_text("".join(lines[5:20]) + "a1\tis\ta2\na2\tis\ta3\n")
+    training = TransETraining(read_graph(str(tmp_path)), SETTINGS)
+    parts = [part.tolist() for part in (training.train, training.valid, training.test)]
+    triples = [tuple(triple) for part in parts for triple in part]
+    assert all(parts) and len(triples) == len(set(triples)) == len(training.known.unique(dim=0))
