@@ -21,7 +21,7 @@ class Detection:
 
     @property
     def wording(self) -> str:
-        """As it would stand in a sentence; empty for a stranger."""
+        """The text as it would stand in a sentence; empty for a stranger."""
         return spoken(self.text or "") if self.source == "faces" else self.text or ""
 
 
@@ -31,7 +31,10 @@ class Detections:
     gallery: Gallery | None = None
 
     def of(self, image: str) -> list[Detection]:
-        """By the image's key. Faces are named here, so a new gallery needs no new detection."""
+        """List an image's detections by its key.
+
+        Faces are named here, so a new gallery needs no new detection.
+        """
         detections = []
         for source, rows in self.rows.items():
             if batch := rows.get(image):
@@ -63,5 +66,5 @@ def regions_key(image: str, detections: list[Detection]) -> str:
 
 
 def spoken(name: str) -> str:
-    """A gallery folder's name as it stands in a sentence: George_W_Bush has spaces there."""
+    """Return a gallery folder's name as it stands in a sentence: George_W_Bush gets spaces."""
     return name.replace("_", " ")

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def gallery_photos(folder: Path) -> list[StoredImage]:
-    """Each photo's `name` is its person's."""
+    """List the gallery's photos, each with its person as its `name`."""
     if not folder.is_dir():
         raise StandfirstError(f"the gallery {folder} is not a folder")
     photos = []
@@ -45,22 +45,27 @@ class Gallery:
     margin: float
 
     @cached_property
-    def _enough(self) -> int:
-        """So many neighbours include another person than the nearest, if there is one."""
-        return min(len(self.people), int(np.unique(self.people, return_counts=True)[1].max()) + 1)
+    def _person_of_photo(self) -> NDArray[np.str_]:
+        return np.array(self.people)
+
+    @cached_property
+    def _squared_lengths(self) -> NDArray[np.float32]:
+        lengths: NDArray[np.float32] = np.square(self.embeddings).sum(1)
+        return lengths
 
     def names(self, faces: Sequence[Sequence[float]]) -> list[str | None]:
-        """For the faces of one image. A doubtful match, or a person's second, gets no name."""
-        import faiss
-
+        """Name the faces of one image. A doubtful match, or a person's second, gets no name."""
         if not faces:
             return []
-        squares, nearest = faiss.knn(np.array(faces, np.float32), self.embeddings, self._enough)
-        distances, names = np.sqrt(squares.clip(0)), dict[int, str]()
-        for face in np.argsort(distances[:, 0]).tolist():
-            person, best = self.people[nearest[face, 0]], distances[face, 0]
-            others = np.array([self.people[photo] != person for photo in nearest[face]])
-            clear = (distances[face, others] >= best + self.margin).all()
-            if best < self.max_distance and clear and person not in names.values():
+        found = np.array(faces, np.float32)
+        squares = np.square(found).sum(1)[:, None] - 2 * found @ self.embeddings.T
+        distances = np.sqrt((squares + self._squared_lengths).clip(0))  # [faces, photos]
+        names: list[str | None] = [None] * len(faces)
+        for face in np.argsort(distances.min(1)):
+            nearest = distances[face].argmin()
+            person, best = self.people[nearest], distances[face, nearest]
+            others = distances[face, self._person_of_photo != person]
+            is_clear = (others >= best + self.margin).all()
+            if best < self.max_distance and is_clear and person not in names:
                 names[face] = person
-        return [names.get(face) for face in range(len(faces))]
+        return names

@@ -63,15 +63,19 @@ def named_in_summary(detections: list[Detection], summary: str) -> float:
 def _aboutness(
     detections: list[Detection], entities: list[int], prominence: dict[Any, float]
 ) -> float:
-    """The best of a face, the words and the entities. One word that matters on a sign counts for
-    more than one among the hundreds of a screenshot."""
+    """Score the most prominent of each face, the words and the entities.
+
+    One word that matters on a sign counts for more than one among the hundreds of a screenshot.
+    """
     people, signs = _names_and_words(detections)
     names = map(_words, people)
     words = {word for word in _words(" ".join(signs)) if len(word) > 2} - _IGNORED_ON_SIGNS
     groups: list[set[Any]] = [*({name[-1]} for name in names if name), words, set(entities)]
-    return min(
-        1, max(sum(prominence.get(x, 0) for x in g) / max(len(g), 1) ** 0.75 for g in groups)
-    )
+    scores = [
+        sum(prominence.get(item, 0) for item in group) / max(len(group), 1) ** 0.75
+        for group in groups
+    ]
+    return min(1, max(scores))
 
 
 def _names_and_words(detections: Sequence[Detection]) -> tuple[list[str], list[str]]:

@@ -64,8 +64,9 @@ class AliasIndex:
         }
 
     def matches_at(self, passage: Passage, start: int) -> list[Match]:
-        """The names that begin at this word, the longest first."""
-        words, sentence, matches, before = passage.words, passage.sentence, [], ""
+        """List the names that begin at this word, the longest first."""
+        words, sentence = passage.words, passage.sentence
+        matches, before = [], ""
         for index in range(start, len(words)):
             word = words[index]
             if sentence[index] != sentence[start]:
@@ -74,9 +75,9 @@ class AliasIndex:
                 continue
             key = before + word.key
             found = self.candidates.get(key, [])
-            if word.singular != word.key:
+            if not found and word.singular != word.key:
                 plural_of = self.candidates.get(before + word.singular, [])
-                found = found + [c for c in plural_of if c.case == Case.CONCEPT and not found]
+                found = [c for c in plural_of if c.case == Case.CONCEPT]
             if found:
                 matches.append(Match(start, index + 1, key, found))
             if key not in self.beginnings:
@@ -85,7 +86,7 @@ class AliasIndex:
         return matches[::-1]
 
     def openings(self, passage: Passage) -> list[int]:
-        """The words at which a name may begin."""
+        """List the words at which a name may begin."""
         names, beginnings = self.candidates, self.beginnings
         return [
             index
@@ -101,7 +102,8 @@ def _keys(names: list[str], name_parts: bool) -> Iterator[tuple[str, Form, Case]
         case = Case.CONCEPT if concept else Case.NAME
         if (name.isupper() and " " not in name) or (not concept and len(name) <= 2):
             case = Case.ACRONYM
-        if len(key := fold(name)) < 2 or (case == Case.ACRONYM and not name.isupper()):
+        key = fold(name)
+        if len(key) < 2 or (case == Case.ACRONYM and not name.isupper()):
             continue
         yield key, Form.ALIAS if number else Form.LABEL, case
         words = (
@@ -111,10 +113,13 @@ def _keys(names: list[str], name_parts: bool) -> Iterator[tuple[str, Form, Case]
             words[-1:] = map(singular, words[-1:])
         while not concept and len(words) > 1 and words[-1] in COMPANY_FORMS | {"and"}:
             words.pop()
-        shortened.append((" ".join(words[words[:1] == ["the"] :]), Form.SHORTENED, case))
+        if words[:1] == ["the"]:
+            del words[0]
+        shortened.append((" ".join(words), Form.SHORTENED, case))
     yield from (short for short in shortened if short[2] != Case.ACRONYM)
     parts = names[0].split()
     if name_parts and 2 <= len(parts) <= 3 and all(p[0].isupper() and p[-1] != "," for p in parts):
         for part, form in (parts[-1], Form.LAST_NAME), (parts[0], Form.FIRST_NAME):
-            if len(key := fold(part)) > 2:
+            key = fold(part)
+            if len(key) > 2:
                 yield key, form, Case.NAME

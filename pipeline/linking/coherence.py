@@ -24,7 +24,7 @@ class Coherence:
         )
 
     def relatedness(self, entities: list[int]) -> NDArray[np.float64]:
-        """For each pair: the cosine of their neighbourhoods, and more for a direct edge."""
+        """Score each pair by the cosine of their neighbourhoods, and more for a direct edge."""
         rows = self._profiles[entities]
         columns, compact = np.unique(rows.indices, return_inverse=True)
         rows = sparse.csr_array((rows.data, compact, rows.indptr), (len(entities), len(columns)))

@@ -77,7 +77,7 @@ class _Writing:
 def weigh_match(
     passage: Passage, match: Match, lowered: set[str], kinds: Kinds
 ) -> dict[int, float]:
-    """Evidence by entity, for those that the words can mean at all."""
+    """Return the evidence by entity, for those that the words can mean at all."""
     words = passage.words[match.start : match.end]
     if match.key in _NEVER_NAMES and (words[0].capital or not passage.cased):
         return {}
@@ -125,19 +125,20 @@ def _as_acronym(writing: _Writing) -> float | None:
 
 def _as_name(writing: _Writing, candidate: Candidate, kinds: Kinds) -> float | None:
     work = kinds.works[candidate.entity]
+    doubt = 1 if work else 0
     evidence, single = EVIDENCE[candidate.form], len(writing.content) == 1
     part = candidate.form >= Form.LAST_NAME
     untitled = writing.cased and not writing.words[0].capital  # "in America" is not the film.
     if not writing.content or (work and (part or untitled)):
         return None
     if writing.recognised:
-        return evidence - work
+        return evidence - doubt
     if not writing.common:
-        return evidence - work * (1 if writing.marked else 2)
+        return evidence - doubt * (1 if writing.marked else 2)
     if writing.marked:
         # One capitalised dictionary word is a poor sign of a name that is really a longer one.
         borrowed = single and (work or candidate.form != Form.LABEL or writing.also_lower)
-        return evidence - (3 if borrowed else work)
+        return evidence - (3 if borrowed else doubt)
     if work or part or writing.also_lower:
         return None
     return evidence - (3 if single and not kinds.countries[candidate.entity] else 1)
@@ -157,7 +158,7 @@ def follows_first_name(passage: Passage, index: int) -> bool:
 
 
 def inside_longer_name(passage: Passage, start: int, end: int) -> bool:
-    """As "Washington" is in "Denzel Washington" and in "Washington Mutual"."""
+    """Tell whether a word is part of a name, as "Washington" is in "Denzel Washington"."""
     if end - start > 1 or passage.words[start].upper:
         return False
     if passage.words[start].common and start and not passage.opens_sentence(start - 1):

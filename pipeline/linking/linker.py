@@ -41,7 +41,8 @@ class Linker:
         self._settle([mention for mention in mentions if not mention.short_for])
         rows = []
         for mention in mentions:
-            if (entity := (mention.short_for or mention).entity) is not None:
+            entity = (mention.short_for or mention).entity
+            if entity is not None:
                 passage, first, last = mention.passage, mention.match.start, mention.match.end - 1
                 rows.append(
                     {
@@ -56,10 +57,12 @@ class Linker:
         return rows
 
     def _mentions(self, passage: Passage, lowered: set[str]) -> list[Mention]:
-        """At each word, the longest name that fits how the words are written."""
+        """Find, at each word, the longest name that fits how the words are written."""
         mentions, done = [], 0
         for start in self.index.openings(passage):
-            for match in self.index.matches_at(passage, start) if start >= done else []:
+            if start < done:
+                continue
+            for match in self.index.matches_at(passage, start):
                 if evidence := weigh_match(passage, match, lowered, self.kinds):
                     mentions.append(Mention(passage, match, evidence))
                     done = match.end

@@ -24,17 +24,20 @@ class Mention:
 def with_short_forms(
     mentions: list[Mention], passages: Sequence[Passage], prominent: Callable[[Mention], bool]
 ) -> list[Mention]:
-    """A stranger's surname is not linked to its namesake, unless that one is `prominent`."""
+    """Add the mentions that are short for a full name in the article.
+
+    A stranger's surname is not linked to its namesake, unless that one is `prominent`.
+    """
     full: dict[str, Mention] = {}
     for name in mentions:
         if short := _short_form(name):
             full.setdefault(short, name)
     resolved = []
     for passage in passages:
-        own = {m.match.start: m for m in mentions if m.passage is passage}
+        starting_at = {m.match.start: m for m in mentions if m.passage is passage}
         strangers, done = set(), 0
         for index, word in enumerate(passage.words):
-            mention = own.get(index)
+            mention = starting_at.get(index)
             if index < done or not (mention or word.capital or word.key in full):
                 continue
             done = mention.match.end if mention else index + 1
@@ -51,7 +54,7 @@ def with_short_forms(
 
 
 def _short_form(mention: Mention) -> str | None:
-    """A person's last word, or a company's first. "South China" is not shortened to "China"."""
+    """Return a person's last word, or a company's first. "South China" has no short form."""
     words = mention.passage.words[mention.match.start : mention.match.end]
     named = any(c.case == Case.NAME and c.form < Form.LAST_NAME for c in mention.match.candidates)
     if not named or not 2 <= len(words) <= 4:
@@ -59,8 +62,7 @@ def _short_form(mention: Mention) -> str | None:
     if words[-1].key in COMPANY_FORMS:
         return None if words[0].common else words[0].key
     if words[-1].common:
-        return (
-            words[-1].key if len(words) == 2 and not words[0].common and words[-1].capital else None
-        )
+        is_surname = len(words) == 2 and not words[0].common and words[-1].capital
+        return words[-1].key if is_surname else None
     phrase = any(word.key in ("of", "the", "and", ",") for word in words)
     return None if phrase or is_adjective(words[0].key) else words[-1].key

@@ -19,7 +19,7 @@ _NOT_NAMES = {"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDIN
 
 
 def fold(name: str) -> str:
-    """The key under which a name is looked up: "St. Étienne" and "st etienne" share one."""
+    """Return the key under which a name is looked up: "St. Étienne" has "st etienne"."""
     name = without_accents(name)
     return " ".join(_PIECE.findall(name.lower().replace(".", ""))).replace("&", "and")
 
@@ -33,7 +33,7 @@ def _lemmas(word: str) -> dict[str, tuple[str, ...]]:
 
 
 def is_common(word: str) -> bool:
-    """Whether a folded word is in the dictionary as something other than a name."""
+    """Tell whether a folded word is in the dictionary as something other than a name."""
     return word in STOP_KEYS or word.isdecimal() or bool(_lemmas(word))
 
 
@@ -69,13 +69,13 @@ class Passage:
 
     @cached_property
     def cased(self) -> bool:
-        """False for lower-cased text, and for a headline whose every word has a capital."""
+        """Whether capitals mark names: not in lower-cased text, nor where every word has one."""
         capitals = [word.capital for word in self.words[:200] if len(word.key) > 3]
         headline = len(capitals) > 3 and all(capitals) and max(self.sentence) <= 0
         return any(word.capital for word in self.words) and not headline
 
     def opens_sentence(self, index: int) -> bool:
-        """Whether a capital here says nothing: first in its sentence, or in a quotation."""
+        """Tell whether a word is first in its sentence or quotation, where any has a capital."""
         if index == 0 or self.sentence[index - 1] != self.sentence[index]:
             return True
         before = self.words[index - 1].text
