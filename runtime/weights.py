@@ -97,8 +97,13 @@ def transformers() -> Any:
     return transformers
 
 
-def load_pretrained(class_name: str, folder: Path, dtype: str = "float32") -> Any:
-    """Load a transformers model, running no code from the hub. Missing weights are an error."""
+def load_pretrained(
+    class_name: str, folder: Path, dtype: str = "float32", unused: tuple[str, ...] = ()
+) -> Any:
+    """Load a transformers model, running no code from the hub.
+
+    Missing weights are an error, but for those whose names start with one of `unused`.
+    """
     from safetensors import SafetensorError
 
     try:
@@ -111,7 +116,7 @@ def load_pretrained(class_name: str, folder: Path, dtype: str = "float32") -> An
         )
     except (ImportError, OSError, RuntimeError, SafetensorError, ValueError) as error:
         raise ModelUnavailable(f"cannot load the model in {folder}: {one_line(error)}") from None
-    if missing := sorted(report["missing_keys"]):
+    if missing := sorted(name for name in report["missing_keys"] if not name.startswith(unused)):
         raise ModelUnavailable(
             f"{folder} lacks {len(missing)} weights of {class_name}, such as {missing[0]}"
         )
@@ -123,6 +128,15 @@ def load_tokenizer(folder: Path) -> Any:
     if not any(any(folder.glob(pattern)) for pattern in _TOKENIZER_FILES):
         raise ModelUnavailable(f"{folder} lacks the model's tokenizer files")
     return transformers().AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+def load_image_processor(folder: Path) -> Any:
+    try:
+        return transformers().AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+    except (ImportError, OSError, ValueError) as error:
+        raise ModelUnavailable(
+            f"{folder} has no image processor: {one_line(error)[:120]}"
+        ) from None
 
 
 def _weight_files(folder: Path) -> list[Path]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from standfirst.data.errors import StandfirstError, one_line
+from standfirst.pipeline.detectors.close_ups import missed_close_ups
 from standfirst.pipeline.detectors.detector import Pixels, RawDetection
 from standfirst.runtime.weights import ModelUnavailable
 
@@ -15,7 +16,8 @@ _ENLARGED_BELOW = 800  # pixels on the long side; the detector sees no face unde
 
 def weight_files(weights: str, download: bool) -> list[Path]:
     files = [min(Path(weights).rglob(name), default=None) for name in _FILES] if weights else []
-    if len(found := list(filter(None, files))) < len(_FILES):
+    found = [file for file in files if file]
+    if len(found) < len(_FILES):
         raise ModelUnavailable(
             f"dlib needs a folder with {' and '.join(_FILES)}: unpack them from "
             "github.com/davisking/dlib-models, and pass --set faces.weights=FOLDER"
@@ -37,8 +39,11 @@ class Finder:
             raise ModelUnavailable(f"cannot load {files[0].parent}: {one_line(error)}") from None
 
     def __call__(self, pixels: Pixels) -> list[RawDetection]:
+        faces = self._find(pixels, enlargements=int(max(pixels.shape) < _ENLARGED_BELOW))
+        return faces + missed_close_ups(self._find, pixels, faces)
+
+    def _find(self, pixels: Pixels, enlargements: int = 0) -> list[RawDetection]:
         pixels = pixels.copy()  # dlib takes only writable arrays.
-        enlargements = int(max(pixels.shape) < _ENLARGED_BELOW)
         boxes, margins, _ = self.detector.run(pixels, enlargements, _LEAST_MARGIN)
         return [
             (

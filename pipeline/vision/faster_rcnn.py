@@ -10,14 +10,18 @@ from PIL.Image import Image
 from safetensors import SafetensorError
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+from torchvision.ops import FrozenBatchNorm2d
 from torchvision.transforms.functional import to_tensor
 
 from standfirst.data.errors import one_line
-from standfirst.runtime.devices import best_device
+from standfirst.pipeline.vision.coco_weights import COCO_SHA256
+from standfirst.runtime.devices import best_device, if_out_of_memory, report_device
+from standfirst.runtime.downloads import file_sha256
 from standfirst.runtime.weights import ModelUnavailable
 
 _Array = NDArray[np.float32]
 _RESNETS = {2: 18, 6: 50, 23: 101, 36: 152}  # depths, by the blocks in their third stage
+_MEMORY_ADVICE = "use fewer --workers, or lower regions.side"
 
 
 class ObjectFinder:
@@ -39,12 +43,22 @@ class ObjectFinder:
             raise ModelUnavailable(
                 f"{path} is not torchvision's Faster R-CNN on a ResNet: {one_line(error)[:120]}"
             ) from None
-        self.model.to(self.device).eval()
+        if file_sha256(path) == COCO_SHA256:  # They were trained so, and torchvision runs them so.
+            for layer in self.model.modules():
+                if isinstance(layer, FrozenBatchNorm2d):
+                    layer.eps = 0.0
+        with if_out_of_memory(_MEMORY_ADVICE):
+            self.model.to(self.device).eval()
+        report_device(self.device, "fp32")
 
+    @if_out_of_memory(_MEMORY_ADVICE)
     @torch.inference_mode()
     def __call__(self, image: Image, given: _Array) -> tuple[_Array, _Array]:
-        """The boxes of the whole image and its objects, as shares of the sides; and the features
-        of those boxes and then of the `given` ones."""
+        """Return boxes and features.
+
+        The boxes are of the whole image and its objects, as shares of the sides. The features are
+        of those boxes and then of the `given` ones.
+        """
         heads = self.model.roi_heads
         images, _ = self.model.transform([to_tensor(image).to(self.device)])
         maps, sizes = self.model.backbone(images.tensors), images.image_sizes

@@ -10,14 +10,23 @@ import torch.nn.functional as F
 from PIL.Image import Image
 from torch import Tensor, nn
 
-from standfirst.runtime.attention import attend
-from standfirst.runtime.devices import best_device
+from standfirst.runtime.attention import attend, scaled
+from standfirst.runtime.devices import batch_that_fits, best_device, if_out_of_memory
+from standfirst.runtime.kernels import gelu_in_place
 from standfirst.runtime.precision import autocast, choose_precision, quantize_linears
 from standfirst.runtime.streams import in_streams, stream_count
-from standfirst.runtime.weights import load_pretrained, load_tokenizer, model_type, transformers
+from standfirst.runtime.weights import (
+    load_image_processor,
+    load_pretrained,
+    load_tokenizer,
+    model_type,
+    transformers,
+)
 
 R = TypeVar("R")
 _TOKENS_AT_ONCE = 800
+_BYTES_PER_TOKEN = 1 << 17  # of one layer's activations: twice what ViT-g needs in fp32
+_MEMORY_ADVICE = "use fewer --workers, or a smaller vision.model"
 _CLASSES = {
     "siglip": "SiglipModel",
     "clip": "CLIPModel",
@@ -25,20 +34,48 @@ _CLASSES = {
 }
 
 
+def encode_in_pieces(
+    encode: Callable[[Tensor], R], batch: Tensor, tokens: int, device: torch.device
+) -> list[R]:
+    """Encode items of so many tokens, in pieces that a CPU's cache or a GPU's memory holds."""
+    if device.type == "cpu":
+        streams = stream_count(device)
+        rounds = math.ceil(len(batch) * tokens / streams / _TOKENS_AT_ONCE)
+        count = min(len(batch), streams * rounds)
+    else:
+        size = batch_that_fits(device, tokens * _BYTES_PER_TOKEN, len(batch))
+        count = math.ceil(len(batch) / size)
+    with if_out_of_memory(_MEMORY_ADVICE):
+        pieces = batch.to(device).tensor_split(count)
+        results = dict(in_streams(torch.inference_mode()(encode), pieces, device))
+    return [results[number] for number in range(len(pieces))]
+
+
+def patch_map(states: Tensor) -> Tensor:
+    """Lay the patches out as [images, width, rows, columns], without the tokens before them."""
+    side = math.isqrt(states.shape[1])
+    patches: Tensor = states[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
+    return patches
+
+
+def cell_means(features: Tensor, grid: int) -> Tensor:
+    """Average a feature map over a grid of cells, into [images, cells, width]."""
+    return F.adaptive_avg_pool2d(features, grid).flatten(2).transpose(1, 2)
+
+
 def _attend_each(
     layer: nn.Module, q: Tensor, k: Tensor, v: Tensor, *args: Any, **kwargs: Any
 ) -> tuple[Tensor, None]:
-    """As transformers calls it, on [images, heads, tokens, head width]. No image has a mask."""
+    """Attend as transformers asks, on [images, heads, tokens, head width], with no mask."""
     images = zip(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2), strict=True)
     return torch.stack([attend(*image) for image in images]), None
 
 
 class _GeluInPlace(nn.Module):
-    """For GELU's tanh form, which is far slower and differs by less than int8 can tell."""
+    """Exact GELU for its tanh form, which is far slower and differs by less than int8 can tell."""
 
     def forward(self, x: Tensor) -> Tensor:
-        activated: Tensor = torch.ops.aten.gelu_(x)
-        return activated
+        return gelu_in_place(x)
 
 
 class _ProbeAttention(nn.Module):
@@ -50,7 +87,7 @@ class _ProbeAttention(nn.Module):
             3, attention.num_heads, -1, attention.embed_dim
         )
         q_bias, _, self.bias = attention.in_proj_bias.detach().view(3, len(q), -1)
-        query = (q @ probe.detach().flatten() + q_bias) * q.shape[1] ** -0.5
+        query = scaled(q @ probe.detach().flatten() + q_bias)
         self.scorers = torch.einsum("hd,hdw->hw", query, k)
         self.out_proj = attention.out_proj
 
@@ -61,8 +98,11 @@ class _ProbeAttention(nn.Module):
 
 
 class _EachAlone(nn.Module):
-    """A batch of one takes other kernels, with other last bits, and in int8 those can change a
-    summary's wording. This keeps an image's tokens the same in any batch."""
+    """Runs a layer on one image at a time, so that its tokens are the same in any batch.
+
+    A batch of one takes other kernels, with other last bits, and in int8 those can change a
+    summary's wording.
+    """
 
     def __init__(self, inner: Callable[[Tensor], Tensor]) -> None:
         super().__init__()
@@ -81,22 +121,13 @@ class _Tower:
         # int8 keeps the direction of SigLIP's embeddings. It is unproven on the others' weights.
         safe = ("int8", "bf16") if self.kind == "siglip" else ("bf16",)
         self.precision = choose_precision(precision, self.device, *safe)
-        quantize_linears(
-            self.model.to(self.device), self.precision, skip="head|qformer|_projection"
-        )
+        with if_out_of_memory(_MEMORY_ADVICE):
+            self.model.to(self.device)
+            quantize_linears(self.model, self.precision, skip="head|qformer|_projection")
         if self.kind == "siglip" and self.precision == "int8":
             for block in self.model.modules():
                 if type(getattr(block, "activation_fn", None)).__name__ == "GELUTanh":
                     block.activation_fn = _GeluInPlace()
-
-    def _in_pieces(self, encode: Callable[[Tensor], R], batch: Tensor, tokens: int) -> list[R]:
-        """Each of the batch has so many tokens. A piece for a CPU is one that its cache holds."""
-        streams = stream_count(self.device)
-        rounds = math.ceil(len(batch) * tokens / streams / _TOKENS_AT_ONCE)
-        count = min(len(batch), streams * rounds) if self.device.type == "cpu" else 1
-        pieces = batch.to(self.device).tensor_split(count)
-        results = dict(in_streams(torch.inference_mode()(encode), pieces, self.device))
-        return [results[number] for number in range(len(pieces))]
 
 
 class ImageTower(_Tower):
@@ -111,16 +142,16 @@ class ImageTower(_Tower):
                 head.attention = _ProbeAttention(head.attention, head.probe)
                 self.model.vision_model.head = _EachAlone(head)
         self.side: int = self.model.config.vision_config.image_size
-        self.processor = transformers().AutoImageProcessor.from_pretrained(folder)
+        self.processor = load_image_processor(folder)
 
     def pixels(self, image: Image) -> Tensor:
         pixels: Tensor = self.processor(images=image, return_tensors="pt")["pixel_values"][0]
         return pixels
 
     def __call__(self, pixels: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """Visual tokens [images, tokens, width], and embeddings of unit length [images, width]."""
+        """Return tokens [images, tokens, width], and embeddings of unit length [images, width]."""
         patches = (self.side // self.model.config.vision_config.patch_size) ** 2
-        pieces = self._in_pieces(self._encode, torch.stack(pixels), patches)
+        pieces = encode_in_pieces(self._encode, torch.stack(pixels), patches, self.device)
         tokens, embeddings = zip(*pieces, strict=True)
         return torch.cat(tokens), torch.cat(embeddings)
 
@@ -141,10 +172,7 @@ class ImageTower(_Tower):
         return tokens.float().cpu(), F.normalize(embedding.float(), dim=-1).cpu()
 
     def _pooled(self, states: Tensor) -> Tensor:
-        """The patches, without any class token, averaged over a grid of cells."""
-        side = int(states.shape[1] ** 0.5)
-        patches = states[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
-        return F.adaptive_avg_pool2d(patches, self.grid).flatten(2).transpose(1, 2)
+        return cell_means(patch_map(states), self.grid)
 
 
 class TextTower(_Tower):
@@ -154,7 +182,7 @@ class TextTower(_Tower):
         self.logit_scale = float(self.model.logit_scale.detach().exp())
 
     def __call__(self, texts: list[str]) -> Tensor:
-        """Embeddings of unit length. SigLIP was trained on padding to the full length, unmasked."""
+        """Return embeddings of unit length. SigLIP was trained on full, unmasked padding."""
         ids = self.tokenizer(
             texts,
             padding="max_length" if self.kind == "siglip" else "longest",
@@ -163,7 +191,7 @@ class TextTower(_Tower):
             split_special_tokens=True,
             return_tensors="pt",
         )["input_ids"]
-        return torch.cat(self._in_pieces(self._encode, ids, ids.shape[1]))
+        return torch.cat(encode_in_pieces(self._encode, ids, ids.shape[1], self.device))
 
     def _encode(self, ids: Tensor) -> Tensor:
         with autocast(self.precision, self.device):

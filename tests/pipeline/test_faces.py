@@ -1,7 +1,5 @@
 import shutil
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+import sys
 
 import numpy as np
 import pytest
@@ -83,21 +81,18 @@ def test_insightface_runs_with_the_real_detector(cli, test_data, lfw, photos, tm
     assert overlap(face["box"], [0, 0, 100, 125]) > 0.7
 
 
-def test_insightface_fetches_its_own_pack(cli, test_data, photos, tmp_path, monkeypatch):
-    from insightface.utils import storage
-
-    pack = save_insightface(tmp_path / "pack", test_data / "faces/scrfd.onnx")
-    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}/"
-    monkeypatch.setattr(storage, "MODEL_ZOO_RELEASE_DOWNLOAD_URL", address)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    assert "faces.weights=FOLDER" in cli("run", "faces", *photos).error
-    shutil.make_archive(tmp_path / "buffalo_l", "zip", pack)
-    outcome = cli("export", "faces")
-    server.shutdown()
-    assert len(outcome.lines) == 3 and "non-commercial" in outcome.err
+@pytest.mark.parametrize("engine", ["dlib", "insightface"])
+def test_a_close_up_in_a_banner_is_found(cli, test_data, lfw, tmp_path, engine):
+    weights = save_insightface(tmp_path / "pack", test_data / "faces/scrfd.onnx")
+    settings = DLIB if engine == "dlib" else ("--set", f"faces.weights={weights}")
+    (tmp_path / "banners").mkdir()
+    for person in lfw.iterdir():
+        eyes_to_mouth = Image.open(min(person.iterdir())).crop((60, 97, 190, 162))
+        eyes_to_mouth.resize((800, 400)).save(tmp_path / f"banners/{person.name}.jpg")
+    outcome = cli("export", "faces", "--corpus", "banners", *settings)
+    boxes = [face["box"] for row in outcome.lines for face in row["faces"]]
+    assert len(boxes) >= 5 and all(overlap(box, [100, 0, 700, 400]) > 0.5 for box in boxes)
+    assert ("non-commercial" in outcome.err) == (engine == "insightface")
 
 
 @pytest.mark.parametrize(
@@ -112,3 +107,8 @@ def test_insightface_fetches_its_own_pack(cli, test_data, photos, tmp_path, monk
 def test_a_doubtful_face_gets_no_name(faces, expected):
     photos = np.array([[0, 0], [0.01, 0], [0.02, 0], [0.8, 0]], np.float32)
     assert Gallery(["Ann", "Ann", "Ann", "Bo"], photos, 0.5, 0.05).names(faces) == expected
+
+
+def test_naming_loads_no_second_openmp_runtime(monkeypatch):
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    assert Gallery(["Ann"], np.zeros((1, 2), np.float32), 0.5, 0.05).names([[0, 0.1]]) == ["Ann"]

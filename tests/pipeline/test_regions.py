@@ -4,6 +4,8 @@ from detectors import save_faster_rcnn, sign
 from torchvision.transforms.functional import to_tensor
 
 from standfirst import open_stage
+from standfirst.pipeline.vision import faster_rcnn
+from standfirst.runtime.downloads import file_sha256
 
 
 def test_a_word_gets_the_visual_token_of_its_own_cell(cli, tiny, tmp_path):
@@ -35,3 +37,14 @@ def test_faster_rcnn_gives_torchvisions_boxes_and_each_words_own_feature(cli, tm
     np.testing.assert_allclose(row["features"][5:], own, atol=1e-2, rtol=1e-2)
     (tmp_path / "rcnn.pth").write_bytes(b"not weights")
     assert "is not torchvision's Faster R-CNN" in cli("run", "regions").error
+
+
+def test_the_coco_weights_run_with_the_epsilon_that_torchvision_gives_them(tmp_path, monkeypatch):
+    def epsilons():
+        model = faster_rcnn.ObjectFinder(tmp_path / "rcnn.pth", 96, 5).model
+        return {layer.eps for layer in model.modules() if hasattr(layer, "running_var")}
+
+    save_faster_rcnn(tmp_path / "rcnn.pth")
+    assert epsilons() == {1e-5}
+    monkeypatch.setattr(faster_rcnn, "COCO_SHA256", file_sha256(tmp_path / "rcnn.pth"))
+    assert epsilons() == {0}
