@@ -1,20 +1,23 @@
 """Adam for a model with pretrained, new and sparse parameters, whose state saves without pickle."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from standfirst.data.settings.training import TrainSettings
 from standfirst.model.training.order import Phase
 from standfirst.model.training.processes import sum_gradients
 from standfirst.model.training.task import Task
 from standfirst.runtime.kernels import scale_in_place
 
+if TYPE_CHECKING:  # The trainer runs without pydantic.
+    from standfirst.data.settings.training import TrainSettings
+
 
 class Optimizer:
-    def __init__(self, task: Task, settings: TrainSettings) -> None:
+    def __init__(self, task: Task, settings: "TrainSettings") -> None:
         self.task, self.clip = task, settings.clip
         self.named = dict(task.model.named_parameters())
         tables = {

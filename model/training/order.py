@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from standfirst.data.settings.training import TrainSettings
+if TYPE_CHECKING:  # The trainer runs without pydantic.
+    from standfirst.data.settings.training import TrainSettings
+
 
 # "start" is only ever validated: the untouched model.
 Phase = Literal["start", "matching", "tuning"]
@@ -23,7 +25,9 @@ class Step:
     validates: bool  # after it
 
 
-def plan_steps(subsets: list[Indices], phases: list[Phase], settings: TrainSettings) -> list[Step]:
+def plan_steps(
+    subsets: list[Indices], phases: list[Phase], settings: "TrainSettings"
+) -> list[Step]:
     """Plan modal matching on a share of the articles, and then each epoch's subsets in turn."""
     rng = np.random.default_rng(settings.seed)
     steps = []
@@ -62,7 +66,7 @@ def merge_small(subsets: list[Indices], smallest: int) -> list[Indices]:
     return merged
 
 
-def _rate(number: int, steps: int, settings: TrainSettings) -> float:
+def _rate(number: int, steps: int, settings: "TrainSettings") -> float:
     warmup = min(settings.warmup_steps, steps // 10)
     if number < warmup:
         return (number + 1) / warmup

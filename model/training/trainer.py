@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -14,7 +14,6 @@ from torch import Tensor
 
 from standfirst.data.errors import StandfirstError
 from standfirst.data.progress import progress
-from standfirst.data.settings.training import TrainSettings
 from standfirst.data.store.keys import bucket
 from standfirst.model.batching import within_budget
 from standfirst.model.training.optimizer import Optimizer
@@ -26,13 +25,16 @@ from standfirst.model.training.tensorboard_log import TensorBoardLog
 from standfirst.runtime.devices import best_device, if_out_of_memory
 from standfirst.runtime.precision import autocast, choose_precision
 
+if TYPE_CHECKING:  # The trainer runs without pydantic.
+    from standfirst.data.settings.training import TrainSettings
+
 log = logging.getLogger(__name__)
 _MEMORY_ADVICE = "set train.activation_checkpointing=true, or lower train.max_tokens"
 
 
 class Trainer:
     @if_out_of_memory(_MEMORY_ADVICE)
-    def __init__(self, task: Task, settings: TrainSettings, run: RunFolder) -> None:
+    def __init__(self, task: Task, settings: "TrainSettings", run: RunFolder) -> None:
         """`task` holds the weights of the run's latest step, if it has one."""
         self.task, self.settings, self.run = task, settings, run
         self.device = best_device()

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import socket
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,12 @@ from builders import ARTICLES, write_jsonl, write_msmo_article
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from standfirst.data.errors import StandfirstError
 from standfirst.data.store.work_folder import WorkFolder
 from standfirst.model.egms.network import selection_loss
 from standfirst.model.egms.task import SummaryTask
 from standfirst.model.egms.training_data import TrainingData
-from standfirst.model.training.order import plan_steps
+from standfirst.model.training.order import Step, plan_steps
 from standfirst.model.training.run_folder import RunFolder
 from standfirst.model.training.trainer import Trainer
 from standfirst.workspace import Workspace
@@ -240,3 +242,45 @@ def test_a_corpus_with_no_images_and_no_validation_split_trains(cli, tiny):
 def test_a_corpus_with_no_summaries_cannot_train(cli, tiny):
     corpus = write_jsonl("c.jsonl", [{"text": "Only text."}])
     assert "a text and a summary" in cli("train", "--corpus", corpus, "--recipe", tiny).error
+
+
+def test_tensorboard_shows_the_rates_that_adam_used(trainer, tmp_path):
+    made = trainer("train.learning_rate=2e-5", "train.new_learning_rate=4e-3")
+    examples = made.task.examples("train", np.arange(4))
+    with made.curves:
+        made.step(Step("matching", np.arange(4), 0.5, False), examples)
+        made.step(Step("tuning", np.arange(4), 0.25, False), examples)
+    curves = EventAccumulator(str(tmp_path / "run/curves")).Reload()
+    pretrained, new = (
+        {event.step: event.value for event in curves.Scalars(f"train/{name}")}
+        for name in ("learning_rate", "new_learning_rate")
+    )
+    assert pretrained == pytest.approx({2: 5e-6}) and new == pytest.approx({1: 2e-3, 2: 1e-3})
+
+
+def fills_the_gpu(made, monkeypatch, most):
+    """Makes each group of more than so many examples run out of memory, but for the first."""
+    real, calls = made.task.losses, count()
+
+    def losses(examples, phase):
+        if len(examples) > most and next(calls):
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return real(examples, phase)
+
+    monkeypatch.setattr(made.task, "losses", losses)
+    return made
+
+
+def test_a_full_gpu_makes_the_groups_smaller_and_leaves_the_step_as_it_is(trainer, monkeypatch):
+    roomy, tight = trainer(*EXACT), trainer(*EXACT, "train.max_tokens=800")
+    losses = [
+        take_step(made, "tuning")[0] for made in (roomy, fills_the_gpu(tight, monkeypatch, 1))
+    ]
+    assert tight.max_tokens < 800 and losses[0] == pytest.approx(losses[1])
+    gradients = ([p.grad.to_dense() for p in m.task.model.parameters()] for m in (roomy, tight))
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
+
+
+def test_a_gpu_too_small_for_one_article_names_the_setting(trainer, monkeypatch):
+    with pytest.raises(StandfirstError, match=r"train\.activation_checkpointing"):
+        fills_the_gpu(trainer("train.start_competes=false"), monkeypatch, 0).train()

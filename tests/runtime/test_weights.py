@@ -1,5 +1,8 @@
+import json
 import shutil
+from fnmatch import fnmatch
 
+import huggingface_hub
 import pytest
 from safetensors.torch import load_file, save_file
 
@@ -38,3 +41,30 @@ def test_missing_weights_are_an_error(models, tmp_path):
 def test_a_folder_without_its_tokenizer_is_an_error(models):
     with pytest.raises(ModelUnavailable, match="tokenizer"):
         load_tokenizer(models / "blip2")
+
+
+def test_changing_a_models_mode_fetches_no_kernel(models):
+    assert not load_pretrained("BartForConditionalGeneration", models / "bart").train().use_kernels
+
+
+def test_code_that_comes_with_a_model_is_never_run(models, tmp_path):
+    copy = shutil.copytree(models / "bart", tmp_path / "copy")
+    config = {"model_type": "custom", "auto_map": {"AutoConfig": "code.A", "AutoModel": "code.B"}}
+    (copy / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ModelUnavailable, match="custom code"):
+        load_pretrained("AutoModel", copy)
+
+
+def test_a_cached_model_needs_no_request_and_its_chat_template_is_among_its_files(monkeypatch):
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    folder, real, calls = model_folder(name, "model.text"), huggingface_hub.snapshot_download, []
+
+    def snapshot(*arguments, **options):
+        calls.append(options)
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot)
+    assert model_folder(name, "model.text") == folder
+    (call,) = calls
+    assert call["local_files_only"]
+    assert any(fnmatch("chat_template.jinja", pattern) for pattern in call["allow_patterns"])
