@@ -69,6 +69,17 @@ def link_speed(data: Path, scratch: Path, articles: int = 20_000):
     return figures
 
 
+def largest_trained_graph(data: Path, scratch: Path):
+    """The whole command on as many entities as `graph.max_entities` allows, for two epochs."""
+    entities = GraphSettings().max_entities
+    tails = (np.random.default_rng(0).random(entities) ** 4 * entities).astype(int).tolist()
+    lines = (f"Q{head}\tP{tail % 100}\tQ{tail}\n" for head, tail in enumerate(tails))
+    (scratch / "graph.tsv").write_text("".join(lines))
+    given = "--kg", scratch / "graph.tsv", "--work", scratch / "work", "--set", "graph.epochs=2"
+    run = standfirst("export", "graph", *given)
+    return json.loads(run.output) | run.figures()
+
+
 def large_graph(data: Path, scratch: Path, triples: int = 20_000_000, entities: int = 5_000_000):
     """Reading and cutting. Imported vectors stand in for training, which is timed elsewhere."""
     rng, folder = np.random.default_rng(0), scratch / "graph"

@@ -7,14 +7,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import torch
-import transformers as tf
 
 from standfirst.model.bart.network import Bart
 from standfirst.model.egms.examples import SEPARATOR, Example
 from standfirst.model.egms.network import EGMS, EGMSLayers, TokenShapes, selection_loss
 from standfirst.model.training.order import Step
 from standfirst.runtime.devices import best_device
+from standfirst.runtime.weights import transformers
 
+tf = transformers()
 DEVICE = best_device()
 FULL = DEVICE.type == "cuda"
 VOCABULARY, ENTITIES = (50_265, 100_000) if FULL else (200, 50)

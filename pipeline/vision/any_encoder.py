@@ -34,8 +34,8 @@ class AnyImageTower:
             if self.precision == "int8":  # For bf16, autocast suits any model's code.
                 quantize_linears(self.model, self.precision)
             self._fit_inputs()
-            blank = self.pixels(Image.new("RGB", (_TRIAL_SIDE, _TRIAL_SIDE)))
-            first, second = (self([blank])[0] for _ in range(2))
+            trial = self.pixels(Image.radial_gradient("L").convert("RGB"))
+            first, second = (self([trial])[0] for _ in range(2))
         except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
             raise ModelUnavailable(
                 f"vision.model: {folder} does not run as an image encoder: {one_line(error)[:120]}"
