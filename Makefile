@@ -1,28 +1,35 @@
 # make entities | features | train | eval   CORPUS=PATH WORK=DIR RECIPE=NAME KG=PATH GALLERY=DIR SET="a=1 b=2"
+# make summaries | captions   CORPUS=PATH WORK=DIR OUTPUT=FILE WORDS=25-30
 # TASK=caption trains or scores the captioner, GPUS=N trains in N processes, ARGS passes options on.
 
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-STAGES := ingest graph link vision teacher ocr faces regions entities features
+COMMANDS := help install demo test test-gpu lint bench train eval reproduce status summaries captions
+# Any other goal is a stage or a group of stages, so that installed ones work too.
+STAGES := $(filter-out $(COMMANDS) .%,$(MAKECMDGOALS))
 
+# A user's value is text: make expands it neither here nor for the environment.
+unexport CORPUS WORK RECIPE KG GALLERY CACHE SET TASK CHECKPOINT OUTPUT WORDS GPUS ARGS
+MAKEOVERRIDES :=
 quote = '$(subst ','\'',$1)'
 given = $(value $1)
 option = $(if $(call given,$2),--$1 $(call quote,$(call given,$2)))
-OPTIONS = $(strip $(foreach setting,$(call given,SET),--set $(call quote,$(setting)))) \
-	$(call option,corpus,CORPUS) $(call option,work,WORK) $(call option,recipe,RECIPE) \
-	$(call option,kg,KG) $(call option,gallery,GALLERY) $(call option,cache,CACHE) \
-	 $(call given,ARGS)
+SHARED = $(call option,each-setting,SET) $(call option,recipe,RECIPE) $(call option,gallery,GALLERY)
+OPTIONS = $(SHARED) $(call option,corpus,CORPUS) $(call option,work,WORK) $(call option,kg,KG) \
+	$(call option,cache,CACHE) $(call given,ARGS)
+INPUT_OPTIONS = $(SHARED) $(or $(call option,work,WORK),--work work) $(call option,output,OUTPUT) \
+	$(call option,checkpoint,CHECKPOINT) $(call given,ARGS) \
+	$(if $(call given,CORPUS),-- $(call quote,$(call given,CORPUS)))
 STANDFIRST = $(BIN)/standfirst
-TRAINER = $(if $(call given,GPUS),$(BIN)/torchrun --nproc-per-node $(GPUS) \
+TRAINER = $(if $(call given,GPUS),$(BIN)/torchrun $(call option,nproc-per-node,GPUS) \
 	--master-addr 127.0.0.1 -m standfirst,$(STANDFIRST))
-unexport CORPUS WORK RECIPE KG GALLERY CACHE SET
 
-.PHONY: help install demo test lint bench train eval reproduce status $(STAGES)
+.PHONY: $(COMMANDS) $(STAGES)
 
 help:
-	@echo "make demo | test | lint | bench"
-	@sed -n 's/^# //;1,2p' Makefile
+	@echo "make demo | test | test-gpu | lint | bench"
+	@sed -n 's/^# //;1,3p' Makefile
 
 install: $(INSTALLED) .links
 
@@ -47,8 +54,15 @@ $(STAGES): $(INSTALLED)
 demo status: $(INSTALLED)
 	@$(STANDFIRST) $@ $(OPTIONS)
 
+summaries: $(INSTALLED)
+	@$(STANDFIRST) summarize $(call option,words,WORDS) $(INPUT_OPTIONS)
+
+captions: $(INSTALLED)
+	@$(STANDFIRST) caption $(INPUT_OPTIONS)
+
 eval: $(INSTALLED)
-	@$(STANDFIRST) eval $(call option,task,TASK) $(call option,checkpoint,CHECKPOINT) $(OPTIONS)
+	@$(STANDFIRST) eval $(call option,task,TASK) $(call option,checkpoint,CHECKPOINT) \
+		$(call option,words,WORDS) $(OPTIONS)
 
 train: $(INSTALLED)
 	@$(TRAINER) train $(call option,task,TASK) $(OPTIONS)

@@ -1,41 +1,81 @@
 """The Python interface."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
-from standfirst.caption import caption_shards, captions, load_writer
 from standfirst.data.errors import StandfirstError
+from standfirst.data.store.cache import Cache
 from standfirst.data.store.work_folder import WorkFolder
-from standfirst.inputs import ArticleInput, ImageInput, Location, article_source, image_source
-from standfirst.model.checkpoint import Checkpoint
-from standfirst.one_off import OneOff, open_work
-from standfirst.pick import stored_picker
-from standfirst.pipeline.plan import require_stage
-from standfirst.pipeline.stage import batched
-from standfirst.pipeline.stages.vision import vision_inputs
-from standfirst.results import Caption, Summary, summary_of
-from standfirst.summarize import generate, summary_shards
-from standfirst.workspace import Workspace, last_checkpoints
+from standfirst.inputs import (
+    ArticleInput,
+    ImageInput,
+    Location,
+    Source,
+    article_source,
+    image_source,
+)
+from standfirst.pipeline.plan import RunOptions
+from standfirst.pipeline.planner import Pipeline
+from standfirst.pipeline.stage import Stage
+from standfirst.plans import NONE, choose_checkpoint, resolve_recipe
+from standfirst.request import Request
+from standfirst.results import Caption, Summary
+from standfirst.stored import open_dataset, open_stage
+from standfirst.summarize import MODEL_STAGES
+from standfirst.workspace import require_gallery
 
-if TYPE_CHECKING:
-    from standfirst.model.egms.summarizer import EGMSSummarizer
-    from standfirst.model.m4c.captioner import M4CCaptioner
+__all__ = [
+    "Caption",
+    "Captioner",
+    "StandfirstError",
+    "Summarizer",
+    "Summary",
+    "open_dataset",
+    "open_stage",
+]
 
-__all__ = ["Caption", "Captioner", "StandfirstError", "Summarizer", "Summary", "open_stage"]
 _EVERY_IMAGE = 1_000_000
+# Workers would import the caller's main module again, which a script does not expect.
+_IN_THIS_PROCESS = RunOptions(workers=1, max_failed=1)
 
 
-class Summarizer:
+class _Inference:
+    """Runs one kind of request on any inputs, and keeps the models loaded between them."""
+
+    def __init__(self, request: Request, work: WorkFolder | None, options: RunOptions) -> None:
+        self.recipe = request.recipe
+        self._request, self._work, self._options = request, work, options
+        self._gallery_cache = None if work else Cache()
+        self._loaded: dict[str, Stage] = {}
+
+    def _ingest(self, request: Request, sources: Sequence[Source]) -> Pipeline:
+        """Read the inputs, without their labels. A work folder then remembers those on disk."""
+        require_gallery(request.gallery)
+        plan = request.plan(
+            self._work,
+            entries=lambda: (entry for source in sources for entry in source.entries()),
+            gallery_cache=self._gallery_cache,
+            options=self._options,
+        )
+        pipeline = Pipeline(plan, MODEL_STAGES, self._loaded)
+        paths = [source.path for source in sources if source.path]
+        if self._work:
+            self._work.remember()
+        pipeline.run("ingest")
+        if self._work and paths:
+            replace(request, inputs=paths, directory=os.getcwd()).remember(self._work)
+        return pipeline
+
+
+class Summarizer(_Inference):
     """Loads its models once, when first needed, and then summarises any number of articles.
 
     With no `checkpoint` it uses the pretrained summarizer, and the teacher picks the image.
-    `settings` change the recipe, as in {"decode.beams": 1}. Faces are named from `gallery`, and
-    the checkpoint of a `captioner` writes alt text. A `work` folder lends its recipe, graph,
-    gallery, captioner and fitted picker.
+    `words` is a length such as "25-30". `settings` change the recipe, as in {"decode.beams": 1}.
+    Faces are named from `gallery`, and `captioner` is the checkpoint that writes missing alt text.
+    A `work` folder stores the results, and lends its recipe, graph, gallery and trained models.
     """
 
     def __init__(
@@ -46,60 +86,45 @@ class Summarizer:
         work: Location | None = None,
         gallery: Location | None = None,
         captioner: Location | None = None,
+        *,
+        words: str | int | tuple[int, int] | None = None,
+        options: RunOptions = _IN_THIS_PROCESS,
     ) -> None:
-        folder = open_work(work)
-        self._checkpoint = Checkpoint.open(Path(checkpoint)) if checkpoint else None
-        self._captioner = _captioner(captioner, folder)
-        self._picker_folder = getattr(self._checkpoint or folder, "folder", None)
-        self._stages = OneOff(self._checkpoint, recipe, settings, folder, gallery)
-        self.recipe = self._stages.recipe
+        folder = WorkFolder.open(Path(work)) if work else None
+        summarizer = choose_checkpoint(checkpoint, folder, "summarize")
+        writer = choose_checkpoint(captioner, folder, "caption")
+        if words:
+            length = f"{words[0]}-{words[1]}" if isinstance(words, tuple | list) else words
+            settings = {**(settings or {}), "decode.words": length}
+        resolved = resolve_recipe(summarizer, folder, recipe, settings)
+        if writer:
+            resolved = resolved.model_copy(update={"regions": writer.info.recipe.regions})
+        captions = "none" if captioner == NONE else "missing"
+        request = Request(
+            "summarize", resolved, summarizer, writer, _gallery(gallery, folder), captions
+        )
+        super().__init__(request, folder, options)
 
     def summarize(self, *inputs: ArticleInput) -> list[Summary]:
-        """Each input is a path to an article or a corpus, an article's text, or a dictionary with
-        the fields of a JSON Lines corpus, whose `images` may be paths, bytes or PIL images."""
+        """Summarise each input, and pick its image.
+
+        An input is a path to an article or a corpus, an article's text, or a dictionary with the
+        fields of a table's row, whose `images` may be paths, bytes or PIL images.
+        """
         return list(self.stream(inputs))
 
     def stream(self, inputs: Iterable[ArticleInput]) -> Iterator[Summary]:
-        """Like `summarize`, but yields the results in order as they become ready."""
+        """Yield the results of `summarize` in order, as they become ready."""
         sources = [article_source(item, n, self.recipe.columns) for n, item in enumerate(inputs)]
-        if not sources:
-            return
-        with self._stages.plan(sources) as plan:
-            shards = summary_shards(plan, self._checkpoint)
-            picker = stored_picker(plan, self._picker_folder)
-            if self._captioner:
-                plan.recipe = plan.recipe.model_copy(
-                    update={"regions": self._captioner.info.recipe.regions}
-                )
-            scenes = caption_shards(plan, self._captioner) if self._captioner else None
-            for window in generate(self._generator, shards, shards.corpus):
-                picks = [picker(sample, generated.scores) for sample, generated in window]
-                picked = (
-                    sample.article.image_keys[sample.images[pick.order[0]]]
-                    for (sample, _), pick in zip(window, picks, strict=True)
-                    if pick.order
-                )
-                alt = dict(captions(self._writer, scenes, picked)) if scenes else {}
-                for (sample, generated), pick in zip(window, picks, strict=True):
-                    yield summary_of(shards, sample, generated.summary, pick, self.recipe.pick, alt)
-
-    @cached_property
-    def _generator(self) -> "EGMSSummarizer":
-        from standfirst.model.egms.summarizer import EGMSSummarizer
-
-        return EGMSSummarizer(self.recipe, self._checkpoint)
-
-    @cached_property
-    def _writer(self) -> "M4CCaptioner":
-        assert self._captioner is not None
-        return load_writer(self._captioner)
+        if sources:
+            yield from self._request.summaries(self._ingest(self._request, sources), self._work)
 
 
-class Captioner:
-    """Loads a trained captioner once, when first needed, and then captions any number of images.
+class Captioner(_Inference):
+    """Loads a captioner once, when first needed, and then captions any number of images.
 
-    Faces are named from `gallery`. A `work` folder lends its recipe, its gallery and, if no
-    `checkpoint` is given, the captioner that was last trained in it.
+    Faces are named from `gallery`. A `work` folder stores the results, and lends its recipe, its
+    gallery and, if no `checkpoint` is given, the captioner that was last trained in it.
     """
 
     def __init__(
@@ -109,53 +134,34 @@ class Captioner:
         recipe: str | None = None,
         settings: Mapping[str, object] | None = None,
         work: Location | None = None,
+        *,
+        options: RunOptions = _IN_THIS_PROCESS,
     ) -> None:
-        folder = open_work(work)
-        if not (found := _captioner(checkpoint, folder)):
-            raise StandfirstError(
-                "give the checkpoint of a captioner, or a work folder in which "
-                "`standfirst train --task caption` has made one"
-            )
-        self._checkpoint = found
-        self._stages = OneOff(found, recipe, settings, folder, gallery)
-        self.recipe = self._stages.recipe
+        folder = WorkFolder.open(Path(work)) if work else None
+        writer = choose_checkpoint(checkpoint, folder, "caption")
+        resolved = resolve_recipe(writer, folder, recipe, settings)
+        resolved = resolved.changed(f"vision.max_images={_EVERY_IMAGE}")
+        request = Request("caption", resolved, None, writer, _gallery(gallery, folder), "all")
+        super().__init__(request, folder, options)
 
-    def caption(self, *images: ImageInput) -> list[Caption]:
-        """Each is a path to an image or a corpus, an image file's bytes, or a PIL image."""
-        return list(self.stream(images))
+    def caption(self, *images: ImageInput, missing: bool = False) -> list[Caption]:
+        """Caption every image, or with `missing` only those that lack alt text.
 
-    def stream(self, images: Iterable[ImageInput]) -> Iterator[Caption]:
-        """Like `caption`, but yields the results in order as they become ready."""
+        An input is a path to an image or a corpus, an image file's bytes, or a PIL image.
+        """
+        return list(self.stream(images, missing=missing))
+
+    def stream(self, images: Iterable[ImageInput], *, missing: bool = False) -> Iterator[Caption]:
+        """Yield the results of `caption` in order, as they become ready."""
         sources = [image_source(item, n, self.recipe.columns) for n, item in enumerate(images)]
-        if not sources:
-            return
-        with self._stages.plan(sources, f"vision.max_images={_EVERY_IMAGE}") as plan:
-            shards = caption_shards(plan, self._checkpoint)
-            if not len(shards.regions):
-                raise StandfirstError("the input has no image that could be decoded")
-            for some in batched(vision_inputs(shards.corpus, _EVERY_IMAGE), 256):
-                written = dict(captions(self._writer, shards, (key for key, _ in some)))
-                for key, image in some:
-                    yield Caption(image.name, written.get(key), shards.detections.of(key), image)
-
-    @cached_property
-    def _writer(self) -> "M4CCaptioner":
-        return load_writer(self._checkpoint)
+        request = replace(self._request, captions="missing") if missing else self._request
+        if sources:
+            yield from request.image_captions(self._ingest(request, sources))
 
 
-def _captioner(given: Location | None, work: WorkFolder | None) -> Checkpoint | None:
+def _gallery(given: Location | None, work: WorkFolder | None) -> str | None:
+    if given == NONE:
+        return None
     if given:
-        return Checkpoint.open(Path(given), "caption")
-    return next(iter(last_checkpoints(work, "caption")), None) if work else None
-
-
-def open_stage(stage: str, work: Location = "work") -> pa.Table:
-    """A stage's rows for the work folder's corpus, memory-mapped. What is missing is computed."""
-    require_stage(stage)
-    workspace = Workspace(WorkFolder.open(Path(work)))
-    workspace.run(plan := workspace.plan(), stage)
-    return (
-        plan.stores[stage].rows().table(plan.surveys[stage].wanted)
-        if stage in plan.stores
-        else pa.table({})
-    )
+        return str(Path(given).expanduser().absolute())
+    return work.gallery if work else None

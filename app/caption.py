@@ -1,53 +1,156 @@
-"""What `caption`, `summarize` and `eval` share, so that they cannot give different captions."""
+"""Captions as a stage, which `caption`, `summarize` and `eval` all read."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any, Self
+from urllib.parse import unquote
 
+import pyarrow as pa
+
+from standfirst.data.corpora.entry import IMAGE_SUFFIXES
+from standfirst.data.corpus import Corpus
 from standfirst.data.images import StoredImage
-from standfirst.data.progress import progress
-from standfirst.data.samples import Shards
-from standfirst.model.checkpoint import Checkpoint
+from standfirst.data.records import Article, Labels
+from standfirst.data.samples import ImageSample
+from standfirst.data.store.keys import digest
+from standfirst.model.captioners import CaptionerSpec
+from standfirst.model.interfaces import Captioner, ModelSpec
 from standfirst.pipeline.plan import Plan
-from standfirst.pipeline.stage import batched
+from standfirst.pipeline.stage import Exported, ImageStage, Keyed, row_values
+from standfirst.pipeline.upstream import Upstream
+from standfirst.plans import ModelPlan
+from standfirst.results import Caption
 
-if TYPE_CHECKING:
-    from standfirst.model.m4c.captioner import M4CCaptioner
-
-_BATCH = 64
-
-
-def regions_encoder(plan: Plan) -> dict[str, Any]:
-    """What a captioner's features depend on. Precision and the teacher may change freely."""
-    names = "regions.engine", "regions.weights", "vision.model", "vision.grid"
-    settings = plan.stores["regions"].settings if "regions" in plan.stores else {}
-    return {name: value for name, value in settings.items() if name in names}
+# What a camera, a screenshot tool or an editor's program puts there by itself.
+_PLACEHOLDER = re.compile(
+    r"(img|image|dsc[nf]?|pxl|p|photo|picture|screen ?shot|untitled|alt( text)?|image description)"
+    r"([\W\d_]|at|am|pm)*",
+    re.IGNORECASE,
+)
 
 
-def caption_shards(plan: Plan, checkpoint: Checkpoint) -> Shards:
-    """Run what the captioner reads, refusing another encoder's features before they cost time."""
-    checkpoint.check_encoder({"regions.engine": plan.recipe.regions.engine})
-    if "vision" in plan.needs("regions") and (job := plan.job("vision")):
-        checkpoint.check_encoder(job.store.settings)
-    plan.run("regions")
-    checkpoint.check_encoder(regions_encoder(plan))
-    return plan.shards()
+@dataclass
+class Captions(ImageStage):
+    """`captions`: a row for each image, with the faces and words found in it."""
+
+    spec: ModelSpec[Captioner]
+    features: dict[str, Any]  # the settings of `regions`, if the model reads them
+
+    name = "captions"
+    task = "caption"
+    batch_size = 64
+    chunk_size = 64
+    uses_model = True
+    rows_per_process = 200
+    typical_row = (1.5, 150)
+
+    @classmethod
+    def needs(cls, plan: Plan) -> Sequence[str]:
+        return ["ingest", *_spec(plan).stages]
+
+    @classmethod
+    def has_input(cls, upstream: Upstream) -> bool:
+        return can_caption(upstream.plan) and super().has_input(upstream)
+
+    @classmethod
+    def create(cls, upstream: Upstream) -> Self:
+        regions = _declared(upstream).stores.get("regions")
+        return cls(_spec(upstream.plan), regions.settings if regions else {})
+
+    def settings(self) -> dict[str, Any]:
+        return self.spec.settings() | {"features": self.features}
+
+    def inputs(self, upstream: Upstream) -> Keyed:
+        samples = map(_declared(upstream).shards().image_sample, self.images(upstream))
+        return ((_key(sample), sample) for sample in samples)
+
+    @cached_property
+    def _model(self) -> Captioner:
+        return self.spec.load()
+
+    def load(self) -> None:
+        _ = self._model
+
+    def prepare(self, item: ImageSample) -> Any:
+        return self._model.prepare(item)
+
+    def compute(self, prepared: list[Any]) -> pa.RecordBatch:
+        return pa.record_batch({"caption": pa.array(self._model(prepared), pa.string())})
+
+    @classmethod
+    def keys_for(
+        cls, upstream: Upstream, article: Article, labels: Labels, images: list[int]
+    ) -> None:
+        return None
+
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        written = stored_caption(upstream)
+        for image in cls.images(upstream):
+            yield {"image": image.name, "caption": written(image)}
 
 
-def load_writer(checkpoint: Checkpoint) -> "M4CCaptioner":
-    from standfirst.model.m4c.captioner import M4CCaptioner
+def can_caption(plan: Plan) -> bool:
+    """Tell whether there is a captioner: there is none without a checkpoint."""
+    return isinstance(plan, ModelPlan) and plan.captioner is not None
 
-    return M4CCaptioner.load(checkpoint)
+
+def _spec(plan: Plan) -> CaptionerSpec:
+    assert isinstance(plan, ModelPlan)
+    return CaptionerSpec(plan.recipe, plan.captioner)
 
 
-def captions(
-    writer: "M4CCaptioner", shards: Shards, keys: Iterable[str]
-) -> Iterator[tuple[str, str]]:
-    """Each image's key with its caption, less the images that could not be decoded."""
-    distinct = dict.fromkeys(keys)
-    with progress("caption", len(distinct), "images") as bar:
-        for batch in batched(iter(distinct), _BATCH):
-            samples = [shards.image_sample(StoredImage("", key, None, None)) for key in batch]
-            if usable := [sample for sample in samples if sample.regions]:
-                written = writer([writer.prepare(sample) for sample in usable])
-                yield from zip((sample.image.key for sample in usable), written, strict=True)
-            bar.update(len(batch))
+def _declared(upstream: Upstream) -> Upstream:
+    return upstream.only(Captions.needs(upstream.plan))
+
+
+def _key(sample: ImageSample) -> str:
+    """Key an image as the detectors do if nothing was found, so that damage is reported once."""
+    found = [(detection.source, detection.text, detection.box) for detection in sample.detections]
+    return digest(sample.image.key, found) if found else sample.image.key
+
+
+def stored_caption(upstream: Upstream) -> Callable[[StoredImage], str | None]:
+    """Return a function that looks up an image's caption; None if it could not be decoded."""
+    rows, shards = upstream.rows(Captions.name), _declared(upstream).shards()
+    return lambda image: row_values(rows, _key(shards.image_sample(image))).get("caption")
+
+
+def alt_text(caption: str, image_name: str) -> str | None:
+    """Return an image's own caption, unless it is empty or a mere file name."""
+    written = caption.strip()
+    stem = PurePosixPath(unquote(image_name).replace("\\", "/")).stem
+    is_stem = written == stem and (" " not in stem or not re.search("[a-z]{3} [a-z]", stem))
+    is_file = PurePosixPath(written).suffix.lower() in IMAGE_SUFFIXES and len(written.split()) < 8
+    if not written or is_stem or is_file or _PLACEHOLDER.fullmatch(written):
+        return None
+    return written
+
+
+def without_alt_text(corpus: Corpus) -> frozenset[str]:
+    """Collect the keys of the images that lack alt text in any article."""
+    keys = set()
+    for row in corpus.read("image_keys", "images", "captions"):
+        for key, name, caption in zip(*row.values(), strict=True):
+            if not alt_text(caption, name):
+                keys.add(key)
+    return frozenset(keys)
+
+
+def caption_results(upstream: Upstream, only_missing: bool) -> Iterator[Caption]:
+    """Yield a result for each image of each article, in the corpus's order."""
+    corpus, written = upstream.part, stored_caption(upstream)
+    detections = upstream.detections()
+    for article in corpus.articles():
+        source, source_hash = corpus.source_of(article)
+        for image, caption in zip(corpus.images_of(article), article.captions, strict=True):
+            existing = alt_text(caption, image.name)
+            if existing and only_missing:
+                continue
+            found = detections.of(image.key)
+            yield Caption(
+                image.name, written(image), found, image, article.id, existing, source, source_hash
+            )

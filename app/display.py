@@ -4,10 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from typing import TypeVar
-
-from tqdm import tqdm
 
 T = TypeVar("T")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -17,22 +14,32 @@ def print_json(value: object) -> None:
     print(json.dumps(value, default=str))
 
 
+def printable(text: str) -> str:
+    """Replace the control characters in a user's text, which would be commands to a terminal."""
+    return _CONTROLS.sub("\ufffd", text)
+
+
 def print_text(text: str) -> None:
-    """Control characters in a user's text would be commands to the terminal."""
-    print(_CONTROLS.sub("\ufffd", text))
+    print(printable(text))
 
 
 def print_each(results: Iterable[T], shown: Callable[[T], object]) -> Iterator[T]:
-    """Print each as it passes, above any progress bar: as text, or else as JSON."""
+    """Print each result as it passes, above any progress bar: as text, or else as JSON."""
+    from standfirst.data.progress import above_progress_bars
+
     for result in results:
-        with tqdm.external_write_mode() if sys.stderr.isatty() else nullcontext():
-            print_text(value) if isinstance(value := shown(result), str) else print_json(value)
+        value = shown(result)
+        with above_progress_bars():
+            if isinstance(value, str):
+                print_text(value)
+            else:
+                print_json(value)
             sys.stdout.flush()
         yield result
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns, which are a Markdown table too."""
+    """Align the columns, in a form that is a Markdown table too."""
     cells = [list(header), *([cell(value) for value in row] for row in rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])

@@ -3,12 +3,13 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from standfirst.data.corpora import scan
+from standfirst.data.corpora import locate_corpus, scan
 from standfirst.data.corpora.entry import Entry
 from standfirst.data.corpora.tables import record_cells, row_entry
 from standfirst.data.errors import StandfirstError
@@ -17,14 +18,27 @@ from standfirst.data.settings.corpus import Columns
 Location = str | os.PathLike[str]
 ArticleInput = Location | Mapping[str, Any]
 ImageInput = Location | bytes | Image.Image
-Source = Callable[[], Iterable[Entry]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One input."""
+
+    entries: Callable[[], Iterable[Entry]]
+    path: str | None = None  # as it was given, if it is on disk
+
+
+def _on_disk(location: Location, columns: Columns) -> Source:
+    path = os.fspath(location)
+    locate_corpus(path)
+    return Source(lambda: scan(path, columns), path)
 
 
 def article_source(item: ArticleInput, number: int, columns: Columns) -> Source:
     if isinstance(item, str) and len(item.split()) > 1 and not _is_path(item):
         item = {"text": item}
     if isinstance(item, str | os.PathLike):
-        return lambda: scan(os.fspath(item), columns)
+        return _on_disk(item, columns)
     if not isinstance(item, Mapping):
         raise StandfirstError(
             f"an article is a path, a text or a dictionary, not {type(item).__name__}: "
@@ -35,17 +49,17 @@ def article_source(item: ArticleInput, number: int, columns: Columns) -> Source:
     images = images if isinstance(images, list | tuple) else [images]
     cells["images"] = [_image_cell(image, index) for index, image in enumerate(images)]
     entry = row_entry(cells, f"input {number}", Path.cwd())
-    return lambda: [entry]
+    return Source(lambda: [entry])
 
 
 def image_source(item: ImageInput, number: int, columns: Columns) -> Source:
     if isinstance(item, str | os.PathLike):
-        return lambda: scan(os.fspath(item), columns)
+        return _on_disk(item, columns)
     return article_source({"images": [_image_cell(item, number)]}, number, Columns())
 
 
 def _is_path(text: str) -> bool:
-    """A missing file with a space in its name must be an error, and not an article."""
+    """Tell a file's name from a text. A missing file with a space in its name is no article."""
     return os.path.exists(text) or (
         "\n" not in text and Path(text).suffix[1:].isalnum() and len(text) < 200
     )

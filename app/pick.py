@@ -6,68 +6,83 @@ from dataclasses import replace
 from pathlib import Path
 
 from standfirst.data.progress import counted
+from standfirst.data.store.cache import is_writable
 from standfirst.data.store.keys import digest
-from standfirst.model.checkpoint import Checkpoint
 from standfirst.model.picker.fitting import EditorsChoice, fit
 from standfirst.model.picker.weights import PICKER, LinearPicker
-from standfirst.pipeline.plan import Plan
-from standfirst.summarize import summary_shards
+from standfirst.pipeline.planner import Pipeline
+from standfirst.pipeline.upstream import Upstream
+from standfirst.plans import ModelPlan
+from standfirst.summarize import Summaries, feature_stages
 
 log = logging.getLogger(__name__)
+
 FEWEST = 10  # articles to fit to
 _ENOUGH, _MOST = 50, 500
 
 
-def stored_picker(plan: Plan, folder: Path | None) -> LinearPicker:
-    """The one that was fitted for this checkpoint or work folder, or else the fixed weights."""
-    settings = plan.recipe.pick
+def stored_picker(upstream: Upstream, folder: Path | None) -> LinearPicker:
+    """Load the picker that was fitted for a checkpoint or work folder, or else the fixed one."""
+    settings = upstream.plan.recipe.pick
     picker = LinearPicker.load(folder) if folder and settings.may_fit() else None
-    if picker and "teacher" in plan.stores and picker.teacher != _teacher(plan):
+    if picker and "teacher" in upstream.stores and picker.teacher != _teacher(upstream):
         log.warning("the picker was fitted with another teacher, so the fixed weights are used")
         picker = None
     return picker or LinearPicker.fixed(settings)
 
 
-def refit(plan: Plan, checkpoint: Checkpoint | None, folder: Path) -> None:
+def refit(pipeline: Pipeline, folder: Path) -> None:
     """Store a picker in the folder if the corpus has enough gold images, and none otherwise."""
-    if plan.recipe.pick.may_fit():
-        plan = replace(plan, stores=dict(plan.stores), surveys=dict(plan.surveys))
-        store_fitted(plan, labelled_articles(plan, checkpoint), folder)
+    if pipeline.plan.recipe.pick.may_fit() and is_writable(folder):
+        store_fitted(*editors_choices(pipeline), folder)
 
 
-def store_fitted(plan: Plan, labelled: Sequence[EditorsChoice], folder: Path) -> None:
-    if len(labelled) < FEWEST:
+def store_fitted(upstream: Upstream, choices: Sequence[EditorsChoice], folder: Path) -> None:
+    if len(choices) < FEWEST:
         (folder / PICKER).unlink(missing_ok=True)
         return
-    fit(labelled, LinearPicker.fixed(plan.recipe.pick), _teacher(plan)).save(folder)
-    log.info(f"the picker is fitted to the gold images of {len(labelled):,} articles")
+    fit(choices, LinearPicker.fixed(upstream.plan.recipe.pick), _teacher(upstream)).save(folder)
+    log.info(f"the picker is fitted to the gold images of {len(choices):,} articles")
 
 
-def labelled_articles(plan: Plan, checkpoint: Checkpoint | None) -> list[EditorsChoice]:
-    """The plan narrows to them. EGMS's scores flatter the articles that it was trained on, so
-    those are used only if validation has too few."""
-    corpus = plan.ingested
+def editors_choices(pipeline: Pipeline) -> tuple[Upstream, list[EditorsChoice]]:
+    """Compute the features of the articles to fit to.
+
+    EGMS's scores flatter the articles that it was trained on, so those are used only if validation
+    has too few.
+    """
+    plan, corpus = pipeline.plan, pipeline.upstream.corpus
+    assert isinstance(plan, ModelPlan)
     rows = [
-        (row["split"] == "train", digest(row["id"]), index)
-        for index, row in enumerate(corpus.read("id", "split", "gold_images", "images"))
-        if row["split"] != "test" and row["gold_images"] and len(row["images"]) > 1
+        (labels.split == "train", digest(article.id), index)
+        for index, (article, labels) in enumerate(corpus.labelled())
+        if labels.split != "test" and labels.gold_images and len(article.images) > 1
     ]
-    scored = bool(checkpoint and checkpoint.sees_images and checkpoint.info.recipe.train.alpha)
-    if scored and len(held := [row for row in rows if not row[0]]) >= _ENOUGH:
-        rows = held
+    scored = "vision" in Summaries.needs(plan) and _learned_to_score(plan)
+    if scored and len(held_out := [row for row in rows if not row[0]]) >= _ENOUGH:
+        rows = held_out
     if len(rows) < FEWEST:
-        return []
-    plan.corpus = corpus.take([index for *_, index in sorted(rows)[:_MOST]])
-    shards = summary_shards(plan, checkpoint)
-    choices = list(filter(None, map(EditorsChoice.of, shards.labelled_samples(shards.corpus))))
-    if not scored:
-        return choices
+        return pipeline.upstream, []
+    pipeline = pipeline.narrowed(corpus.take([index for *_, index in sorted(rows)[:_MOST]]))
+    pipeline.run(*feature_stages(pipeline), *pipeline.needs(Summaries.name))
+    upstream = pipeline.upstream
+    labelled = upstream.shards().labelled_samples(upstream.corpus)
+    choices = list(filter(None, map(EditorsChoice.of, labelled)))
+    return upstream, _with_scores(choices, plan) if scored else choices
+
+
+def _learned_to_score(plan: ModelPlan) -> bool:
+    return bool(plan.summarizer and plan.summarizer.info.recipe.train.alpha)
+
+
+def _with_scores(choices: list[EditorsChoice], plan: ModelPlan) -> list[EditorsChoice]:
     from standfirst.model.egms.summarizer import EGMSSummarizer
 
-    scores = EGMSSummarizer(plan.recipe, checkpoint).image_scores([c.sample for c in choices])
+    samples = [choice.sample for choice in choices]
+    scores = EGMSSummarizer(plan.recipe, plan.summarizer).image_scores(samples)
     scores = counted(scores, "score images", len(choices), "articles")
     return [replace(choice, scorer=scorer) for choice, scorer in zip(choices, scores, strict=True)]
 
 
-def _teacher(plan: Plan) -> str:
-    return str(plan.stores["teacher"].settings["teacher.model"])
+def _teacher(upstream: Upstream) -> str:
+    return str(upstream.stores["teacher"].settings["teacher.model"])

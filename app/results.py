@@ -1,6 +1,5 @@
 """What summarising and captioning return, to programs and to the report."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,21 +7,30 @@ from standfirst.data.detections import Detection
 from standfirst.data.images import StoredImage
 from standfirst.data.samples import Sample, Shards
 from standfirst.data.settings.picking import PickSettings
-from standfirst.model.interfaces import Pick
+from standfirst.model.interfaces import GeneratedSummary, Pick
 from standfirst.model.metrics.support import unsupported
 from standfirst.model.picker.weights import distinct_top
 
-_JSON = "id", "summary", "image", "caption", "entities", "top_images", "decided_by", "unsupported"
+_SUMMARY_JSON = (
+    "id title source summary image caption notes entities top_images decided_by unsupported".split()
+)
 
 
 @dataclass(frozen=True)
 class Caption:
-    """`caption` is None for an image that could not be decoded."""
+    """One image's result. `caption` is None for an image that could not be decoded."""
 
     image: str
     caption: str | None
     found: list[Detection] = field(repr=False)  # its faces and words
     source: StoredImage = field(repr=False)
+    id: str = ""  # its article's
+    existing: str | None = None  # the editor's own alt text
+    article_source: str = field(default="", repr=False)
+    source_hash: str = field(default="", repr=False)
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("id", "image", "caption", "existing")}
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,7 @@ class Summary:
     id: str
     summary: str
     image: str | None
-    caption: str | None  # the captioner's, or else the image's own
+    caption: str | None  # the image's own alt text, or else the captioner's
     entities: list[dict[str, Any]]  # id, label, and start and end in `text`
     top_images: list[str]  # the best `pick.top`, without near-duplicates
     decided_by: str | None
@@ -52,19 +60,23 @@ class Summary:
     title: str = field(repr=False)
     text: str = field(repr=False)
     images: list[ScoredImage] = field(repr=False)  # all that were considered, the best first
+    notes: list[str] = field(default_factory=list)
+    source: str | None = None  # the article's file
+    source_hash: str = field(default="", repr=False)
 
     def as_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _JSON}
+        return {name: getattr(self, name) for name in _SUMMARY_JSON}
 
 
 def summary_of(
     shards: Shards,
     sample: Sample,
-    summary: str,
+    generated: GeneratedSummary,
     pick: Pick,
     settings: PickSettings,
-    alt_texts: Mapping[str, str],  # by the image's key
+    caption: str | None,
 ) -> Summary:
+    """Put an article's summary, its pick and that image's caption together."""
     article, stored = sample.article, shards.corpus.images_of(sample.article)
     images = {
         place: ScoredImage(
@@ -76,18 +88,22 @@ def summary_of(
         for place, index in enumerate(sample.images)
     }
     best = images[pick.order[0]] if images else None
+    source, source_hash = shards.corpus.source_of(article)
     return Summary(
         id=article.id,
-        summary=summary,
+        summary=generated.summary,
         image=best.source.name if best else None,
-        caption=(alt_texts.get(best.source.key) or best.caption or None) if best else None,
+        caption=caption,
         entities=sample.text_entities(),
         top_images=[
             images[index].source.name for index in distinct_top(sample, pick.order, settings)
         ],
         decided_by=pick.decided_by,
-        unsupported=unsupported(summary, f"{article.title}\n{article.text}"),
+        unsupported=unsupported(generated.summary, f"{article.title}\n{article.text}"),
         title=article.title,
         text=article.text,
         images=[images[index] for index in pick.order],
+        notes=generated.notes,
+        source=source or None,
+        source_hash=source_hash,
     )

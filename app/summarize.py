@@ -1,64 +1,152 @@
-"""What `eval` and `summarize` share, so that they cannot give different predictions."""
+"""Summaries as a stage, and each article's whole result. `eval` reads the same rows."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
+import pyarrow as pa
+
+from standfirst.caption import Captions, alt_text, stored_caption
 from standfirst.data.corpus import Corpus
 from standfirst.data.detections import SOURCES
-from standfirst.data.progress import progress
-from standfirst.data.recipe import Recipe
-from standfirst.data.samples import Sample, Shards
-from standfirst.data.store.work_folder import WorkFolder
-from standfirst.model.checkpoint import Checkpoint
-from standfirst.model.interfaces import GeneratedSummary
+from standfirst.data.samples import Sample
+from standfirst.data.store.keys import digest
+from standfirst.model.interfaces import GeneratedSummary, ModelSpec, Pick, Picker, Summarizer
+from standfirst.model.summarizers import SummarizerSpec
 from standfirst.pipeline.plan import Plan
-from standfirst.pipeline.stage import batched
-from standfirst.runtime.memory import release_freed_memory
+from standfirst.pipeline.planner import Pipeline
+from standfirst.pipeline.stage import Exported, Keyed, Stage, row_values
+from standfirst.pipeline.upstream import Upstream
+from standfirst.plans import ModelPlan
+from standfirst.results import Summary, summary_of
 
-if TYPE_CHECKING:
-    from standfirst.model.egms.summarizer import EGMSSummarizer
-
-_WINDOW = 256  # articles that are sorted by length together
-
-
-def recipe_for(checkpoint: Checkpoint | None, recipe: Recipe) -> Recipe:
-    """A trained model has positions for so many images, and no more."""
-    if checkpoint and checkpoint.sees_images:
-        return recipe.changed(f"vision.max_images={checkpoint.info.recipe.vision.max_images}")
-    return recipe
+_SCHEMA = pa.schema(
+    {"summary": pa.string(), "scores": pa.list_(pa.float32()), "notes": pa.list_(pa.string())}
+)
 
 
-def work_recipe(work: WorkFolder, checkpoint: Checkpoint | None) -> Recipe:
-    """The work folder's, or the checkpoint's where the folder has never named one."""
-    return recipe_for(checkpoint, work.recipe(checkpoint.info.recipe if checkpoint else None))
+@dataclass
+class Summaries(Stage):
+    """`summaries`: a row an article, with its summary, and the model's scores for its images."""
+
+    spec: ModelSpec[Summarizer]
+    features: dict[str, Any]  # the settings of the stages that the model reads
+
+    name = "summaries"
+    task = "summarize"
+    uses_model = True
+    rows_per_process = 200
+    typical_row = (1.5, 400)
+
+    @classmethod
+    def needs(cls, plan: Plan) -> Sequence[str]:
+        declared = _spec(plan).stages
+        if "vision" not in declared:
+            return ["ingest", *declared]
+        sources = SOURCES if "image_link" in declared else []
+        return ["ingest", *declared, *sources, *plan.recipe.model.token_stages()]
+
+    @classmethod
+    def create(cls, upstream: Upstream) -> Self:
+        declared = cls._declared(upstream)
+        upstream.plan.check(declared.shards().encoder)
+        features = {name: store.settings for name, store in declared.stores.items()}
+        features.pop("ingest")
+        return cls(_spec(upstream.plan), features)
+
+    def settings(self) -> dict[str, Any]:
+        return self.spec.settings() | {"features": self.features}
+
+    def inputs(self, upstream: Upstream) -> Keyed:
+        samples = self._declared(upstream).shards().samples(upstream.part)
+        return ((_key(sample), sample) for sample in samples)
+
+    @cached_property
+    def _model(self) -> Summarizer:
+        return self.spec.load()
+
+    def load(self) -> None:
+        _ = self._model
+
+    def compute(self, prepared: list[Sample]) -> pa.RecordBatch:
+        results: dict[int, GeneratedSummary] = {}
+        for batch in self._model(prepared):
+            results |= batch
+        rows = [vars(results[index]) for index in range(len(prepared))]
+        return pa.RecordBatch.from_pylist(rows, _SCHEMA)
+
+    @classmethod
+    def stored(cls, upstream: Upstream, corpus: Corpus) -> Iterator[GeneratedSummary | None]:
+        """Yield each article's row; None for one that has none yet."""
+        rows = upstream.rows(cls.name)
+        for sample in cls._declared(upstream).shards().samples(corpus):
+            row = row_values(rows, _key(sample))
+            yield GeneratedSummary(**row) if row else None
+
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        corpus = upstream.corpus
+        for article, generated in zip(corpus.read("id"), cls.stored(upstream, corpus), strict=True):
+            if generated:
+                yield article | vars(generated)
+
+    @classmethod
+    def _declared(cls, upstream: Upstream) -> Upstream:
+        return upstream.only(cls.needs(upstream.plan))
 
 
-def run_summary_stages(plan: Plan) -> None:
-    """What a summarizer reads. The entities are linked if the plan has a graph."""
-    sources = [name for name in SOURCES if plan.recipe.model.join and plan.implies(name)]
-    linked = ["link", *["image_link"] * bool(sources)] if plan.graph_shard else []
-    plan.run("teacher", *sources, *linked)
+MODEL_STAGES: tuple[type[Summaries], type[Captions]] = Summaries, Captions
 
 
-def summary_shards(plan: Plan, checkpoint: Checkpoint | None) -> Shards:
-    """Link with the checkpoint's own graph, and refuse another encoder before it costs time."""
-    if checkpoint:
-        plan.graph_shard = checkpoint.graph_shard or plan.graph_shard
-        if job := plan.job("vision"):
-            checkpoint.check_encoder(job.store.settings)
-    run_summary_stages(plan)
-    return plan.shards()
+def _spec(plan: Plan) -> SummarizerSpec:
+    assert isinstance(plan, ModelPlan)
+    return SummarizerSpec(plan.recipe, plan.summarizer)
 
 
-def generate(
-    generator: "EGMSSummarizer", shards: Shards, corpus: Corpus
-) -> Iterator[list[tuple[Sample, GeneratedSummary]]]:
-    """The corpus's results in order, a window at a time."""
-    with progress("summarize", len(corpus), "articles", delay=0) as bar:
-        for samples in batched(shards.samples(corpus), _WINDOW):
-            results: dict[int, GeneratedSummary] = {}
-            for batch in generator(samples):
-                results |= batch
-                bar.update(len(batch))
-            release_freed_memory()
-            yield [(sample, results[index]) for index, sample in enumerate(samples)]
+def _key(sample: Sample) -> str:
+    images = [sample.article.image_keys[index] for index in sample.images]
+    shown = [vars(relevance) for relevance in sample.relevances]
+    return digest(sample.article.text_key, images, shown)
+
+
+def feature_stages(pipeline: Pipeline) -> list[str]:
+    """List the stages that a pick and a result's entities come from."""
+    joined = [*SOURCES, "image_link"] if pipeline.plan.recipe.model.join else []
+    return pipeline.wanted(["teacher", "link", *joined])
+
+
+def picks(
+    upstream: Upstream, corpus: Corpus, picker: Picker
+) -> Iterator[tuple[Sample, GeneratedSummary, Pick]]:
+    """Rank the images of each article that has its summary."""
+    samples = upstream.shards().samples(corpus)
+    for sample, generated in zip(samples, Summaries.stored(upstream, corpus), strict=True):
+        if generated:
+            yield sample, generated, picker(sample, generated.scores)
+
+
+def picked_without_alt_text(upstream: Upstream, picker: Picker) -> frozenset[str]:
+    """Collect the keys of the picked images for which no editor has written alt text."""
+    keys = set()
+    for sample, _, pick in picks(upstream, upstream.part, picker):
+        article = sample.article
+        for index in (sample.images[place] for place in pick.order[:1]):
+            if not alt_text(article.captions[index], article.images[index]):
+                keys.add(article.image_keys[index])
+    return frozenset(keys)
+
+
+def summary_results(
+    upstream: Upstream, picker: Picker, captioned: Upstream | None = None
+) -> Iterator[Summary]:
+    """Yield the results in the corpus's order. `captioned` has the picks' written captions."""
+    shards, written = upstream.shards(), stored_caption(captioned) if captioned else None
+    for sample, generated, pick in picks(upstream, upstream.part, picker):
+        images, caption = upstream.corpus.images_of(sample.article), None
+        if pick.order:
+            best = sample.images[pick.order[0]]
+            caption = alt_text(sample.article.captions[best], images[best].name)
+            if not caption and written:
+                caption = written(images[best])
+        yield summary_of(shards, sample, generated, pick, upstream.plan.recipe.pick, caption)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from standfirst.caption import regions_encoder
+from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import Recipe
 from standfirst.data.settings.training import TrainSettings
 from standfirst.data.store.atomic import locked
@@ -14,11 +14,13 @@ from standfirst.data.store.keys import digest
 from standfirst.model.checkpoint import Checkpoint
 from standfirst.model.egms.training_data import TrainingData, require_summaries
 from standfirst.model.m4c.training_data import CaptionData, require_captions
+from standfirst.model.summarizers import require_bart
 from standfirst.model.training.run_folder import RunFolder
 from standfirst.pick import refit
-from standfirst.pipeline.plan import Plan
+from standfirst.pipeline.planner import Pipeline
+from standfirst.pipeline.upstream import Upstream
 from standfirst.runtime.weights import model_folder, model_identity
-from standfirst.summarize import run_summary_stages
+from standfirst.summarize import feature_stages
 from standfirst.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -29,63 +31,97 @@ _FREE_SETTINGS = {"save_minutes", "activation_checkpointing", "max_tokens", "pre
 
 
 def train_summarizer(
-    workspace: Workspace, plan: Plan, recipe: Recipe, restart: bool = False
+    workspace: Workspace, recipe: Recipe, restart: bool = False
 ) -> RunFolder | None:
-    """The finished run; None in all processes of `torchrun` but the first."""
-    workspace.run(plan, "ingest")
-    require_summaries(plan.ingested)  # before its features cost any time
-    text_model = model_identity(model_folder(recipe.model.text, "model.text"))
+    """Train EGMS, or resume. Return the run, or None in all processes but the first."""
+    pipeline = workspace.pipeline(recipe)
+    require_bart(recipe)
+    workspace.run(pipeline, "ingest")
+    require_summaries(pipeline.upstream.corpus)  # before its features cost any time
+    text_model = _text_model(workspace, pipeline)
     if recipe.model.images != "none":
-        workspace.run(plan, "teacher")
-    if "vision" in plan.stores:
-        workspace.run(plan, "entities")
-        run_summary_stages(plan)
-    shards = plan.shards()
+        workspace.run(pipeline, "teacher")
+    if "vision" in pipeline.upstream.stores:
+        workspace.run(pipeline, *feature_stages(pipeline), *recipe.model.token_stages())
+    upstream = pipeline.upstream
+    _require_tokens(upstream)
+    shards = upstream.shards()
     data = TrainingData.of(shards)
     settings = digest(
         text_model,
-        recipe.model.model_dump(exclude={"text"}),
+        recipe.model.model_dump(exclude={"text", "tokens"}),  # Those are among `stages`.
         recipe.train.model_dump(exclude=_FREE_SETTINGS),
         recipe.vision.max_images,
     )
-    stages = [store.settings for name, store in sorted(plan.stores.items()) if name != "ingest"]
+    stages = [store.settings for name, store in sorted(upstream.stores.items()) if name != "ingest"]
+    graph_key = upstream.built_graph[0] if upstream.built_graph else workspace.work.graph_key
 
-    from standfirst.model.egms.task import SummaryTask
+    def task(latest: Path | None) -> "Task":
+        from standfirst.model.egms.task import SummaryTask
 
-    run = _train(
-        workspace,
-        (settings, digest(data.identity, stages, plan.graph_key)),
-        lambda latest: SummaryTask(shards, data, recipe, latest),
-        recipe.train,
-        restart,
-    )
+        return SummaryTask(shards, data, recipe, latest)
+
+    identity = settings, digest(data.identity, stages, graph_key)
+    run = _train(workspace, identity, task, recipe.train, restart)
     for folder, _ in run.best() if run else []:
-        refit(replace(plan, recipe=recipe), Checkpoint.open(folder), folder)
+        fitting = replace(workspace, settings={}).model_pipeline(Checkpoint.open(folder))
+        fitting.run("ingest")
+        refit(fitting, folder)
     return run
 
 
 def train_captioner(
-    workspace: Workspace, plan: Plan, recipe: Recipe, restart: bool = False
+    workspace: Workspace, recipe: Recipe, restart: bool = False
 ) -> RunFolder | None:
-    mixed = [(plan, 1.0), *workspace.mixed_plans(plan)]
-    for own, _ in mixed:
-        workspace.run(own, "ingest")
-        require_captions(own.shards())
-    text_model = model_identity(model_folder(recipe.model.text, "model.text"))
-    for own, _ in mixed:
-        workspace.run(own, "regions")
-    data = CaptionData.of([own.shards() for own, _ in mixed], [ratio for _, ratio in mixed])
+    """Train M4C, or resume. Return the run, or None in all processes but the first."""
+    main = workspace.pipeline(recipe)
+    pipelines, ratios = zip((main, 1.0), *workspace.mixed_pipelines(recipe), strict=True)
+    for pipeline in pipelines:
+        workspace.run(pipeline, "ingest")
+        require_captions(pipeline.upstream.shards())
+    text_model = _text_model(workspace, main)
+    for pipeline in pipelines:
+        workspace.run(pipeline, "regions")
+    data = CaptionData.of([pipeline.upstream.shards() for pipeline in pipelines], ratios)
+    regions = main.upstream.stores["regions"].settings
     settings = digest("caption", text_model, recipe.caption.model_dump(), recipe.train.seed)
 
     from standfirst.model.m4c.task import CaptionTask, trainer_settings
 
     return _train(
         workspace,
-        (settings, digest(data.identity, plan.stores["regions"].settings)),
-        lambda latest: CaptionTask(data, recipe, regions_encoder(plan), latest),
+        (settings, digest(data.identity, regions)),
+        lambda latest: CaptionTask(data, recipe, _encoder(regions), latest),
         trainer_settings(recipe),
         restart,
     )
+
+
+def _text_model(workspace: Workspace, pipeline: Pipeline) -> str:
+    """Fetch the text model, and return its identity. One that cannot be had is not remembered."""
+    with workspace.remembering(pipeline):
+        return model_identity(model_folder(pipeline.plan.recipe.model.text, "model.text"))
+
+
+def _require_tokens(upstream: Upstream) -> None:
+    """Refuse a stage in `model.tokens` that EGMS would not read, or could not."""
+    for name in upstream.plan.recipe.model.token_stages():
+        if upstream.plan.recipe.model.images == "none":
+            return
+        if not len(rows := upstream.rows(name)):
+            raise StandfirstError(f"model.tokens: {name} has no rows, or the corpus no images")
+        try:
+            rows.shape("tokens")
+        except (KeyError, AttributeError):
+            raise StandfirstError(
+                f"model.tokens: {name} needs a column `tokens` of the shape [tokens, width]"
+            ) from None
+
+
+def _encoder(regions: dict[str, Any]) -> dict[str, Any]:
+    """Keep what a captioner's features depend on. Precision and the teacher may change freely."""
+    names = "regions.engine", "regions.weights", "vision.model", "vision.grid"
+    return {name: value for name, value in regions.items() if name in names}
 
 
 def _train(

@@ -1,137 +1,154 @@
-"""A work folder in use: its recipe, and the plan of its stages."""
+"""A work folder in use: the plans for its corpus, and remembering what a command was given."""
 
-import logging
 import os
-from argparse import Namespace
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 from standfirst.data.corpora import locate_corpus, scan
 from standfirst.data.errors import StandfirstError
 from standfirst.data.graphs import graph_files
-from standfirst.data.recipe import Recipe, parse_assignments
-from standfirst.data.store.atomic import write_text
-from standfirst.data.store.keys import digest
-from standfirst.data.store.work_folder import RUN_FIELDS, WorkFolder
+from standfirst.data.recipe import Recipe
+from standfirst.data.store.cache import Cache
+from standfirst.data.store.work_folder import INPUT_FIELDS, WorkFolder
 from standfirst.model.checkpoint import Checkpoint
-from standfirst.model.training.run_folder import RunFolder
-from standfirst.pipeline.jobs import stage_store
-from standfirst.pipeline.plan import NEEDS, ON_DEMAND, Plan
-from standfirst.pipeline.runner import Job, RunOptions, StageStatus, survey
-from standfirst.pipeline.stages.graph import GraphStage
-from standfirst.runtime.weights import ModelUnavailable
+from standfirst.pipeline.plan import Plan, RunOptions
+from standfirst.pipeline.planner import Counts, Inspection, Pipeline
+from standfirst.pipeline.review import TooManyFailures
+from standfirst.plans import ModelPlan, choose_checkpoint, graph_for, resolve_recipe
+from standfirst.request import Request, input_paths
+from standfirst.summarize import MODEL_STAGES
 
-log = logging.getLogger(__name__)
-USERS = "users"  # in a cache: the work folders that share it, whose shards `clean` must keep
+_MODEL_STAGE_NAMES = [stage.name for stage in MODEL_STAGES]
 
 
+@dataclass(frozen=True)
 class Workspace:
-    def __init__(self, work: WorkFolder, options: RunOptions | None = None) -> None:
-        self.work, self.options = work, options or RunOptions()
+    work: WorkFolder
+    options: RunOptions = field(default_factory=RunOptions)
+    settings: Mapping[str, object] = field(default_factory=dict)  # those given to this command
+    download: bool = True
 
-    @classmethod
-    def from_arguments(cls, args: Namespace) -> "Workspace":
-        work = WorkFolder.open(
-            args.work or Path("work"),
-            args.corpus,
-            args.kg,
-            args.cache,
-            args.recipe,
-            args.set,
-            args.gallery,
-            getattr(args, "mix", ()),
+    def pipeline(self, recipe: Recipe | None = None) -> Pipeline:
+        """Plan the stages of the folder's corpus, with a graph of its own."""
+        work = self.work
+        plan = Plan(**self._inputs(recipe or work.recipe()), kg=work.kg, graph_key=work.graph_key)
+        return Pipeline(plan)
+
+    def model_pipeline(
+        self, summarizer: Checkpoint | None = None, captioner: Checkpoint | None = None
+    ) -> Pipeline:
+        """Plan inference on the folder's corpus. It links only with a graph that exists."""
+        recipe = resolve_recipe(summarizer or captioner, self.work, settings=self.settings)
+        plan = ModelPlan(
+            **self._inputs(recipe),
+            builds_graph=False,
+            graph_shard=graph_for(summarizer, self.work),
+            summarizer=summarizer,
+            captioner=captioner,
         )
-        given = parse_assignments(args.set)
-        if remembered := [text for text in work.assignments if text.partition("=")[0] not in given]:
-            log.info(f"remembered settings: {' '.join(remembered)} (--recipe resets them)")
-        part = getattr(args, "part", (0, 1))
-        return cls(work, RunOptions(args.executor, args.workers, part, args.retry, args.max_failed))
+        return Pipeline(plan, MODEL_STAGES)
 
-    def plan(self, recipe: Recipe | None = None) -> Plan:
-        work, recipe = self.work, recipe or self.work.recipe()
-        if work.corpus:
-            locate_corpus(work.corpus)
-        elif not work.kg:
-            raise StandfirstError(
-                f"{os.path.relpath(work.folder)} has no corpus yet: give --corpus PATH"
-            )
-        if work.kg:
-            graph_files(work.kg)
-        entries = partial(scan, work.corpus, recipe.columns) if work.corpus else None
-        return Plan(
-            recipe,
-            work.stages,
-            entries,
-            work.kg,
-            work.graph_key,
-            gallery=work.gallery,
-            options=self.options,
-        )
+    def pipeline_for(self, stages: Sequence[str]) -> Pipeline:
+        """Plan these stages. Those that run a model use the one that was last trained here."""
+        tasks = [stage.task for stage in MODEL_STAGES if stage.name in stages]
+        if not tasks:
+            return self.pipeline()
+        trained = {task: choose_checkpoint(None, self.work, task) for task in tasks}
+        return self.model_pipeline(trained.get("summarize"), trained.get("caption"))
 
-    def mixed_plans(self, main: Plan) -> list[tuple[Plan, float]]:
-        """The further corpora of captions, with their ratios to the main one."""
+    def mixed_pipelines(self, recipe: Recipe) -> list[tuple[Pipeline, float]]:
+        """Plan the further corpora of captions, each with its ratio to the main one."""
         return [
-            (Workspace(replace(self.work, corpus=corpus), self.options).plan(main.recipe), ratio)
+            (replace(self, work=replace(self.work, corpus=corpus)).pipeline(recipe), ratio)
             for corpus, ratio in self.work.mix.items()
         ]
 
-    def run(self, plan: Plan, *stages: str) -> dict[str, dict[str, int]]:
-        """Remember what the command was given, and run these stages."""
-        plan.check(*stages)
-        if plan.gallery and not os.path.isdir(plan.gallery):
-            raise StandfirstError(
-                f"the gallery {plan.gallery} is not a folder: give another, or --gallery none"
-            )
-        self.work.remember_inputs()
-        if not (user := self.work.stages / USERS / digest(self.work.folder)).exists():
-            write_text(user, str(self.work.folder))
-        counts = plan.run(*stages)
-        if "graph" in plan.surveys:
-            self.work.graph_key = plan.graph_key
+    def run(self, pipeline: Pipeline, *stages: str) -> Counts:
+        """Run these stages, and remember what the command was given unless it is refused."""
+        needed = pipeline.with_needs(stages)
+        if not self.work.corpus and set(needed) != {"ingest", "graph"}:
+            raise StandfirstError("only the graph can be made without a corpus: give --corpus PATH")
+        require_gallery(self.work.gallery)
+        with self.remembering(pipeline):
+            counts = pipeline.run(*stages)
+        if pipeline.upstream.built_graph:
+            self.work.graph_key = pipeline.upstream.built_graph[0]
             self.work.remember("graph_key")
         return counts
 
+    @contextmanager
+    def remembering(self, pipeline: Pipeline) -> Iterator[None]:
+        """Save the inputs now, so that a killed command resumes; and put back any that is refused.
 
-def last_checkpoints(work: WorkFolder, task: str) -> list[Checkpoint]:
-    """Those that the folder's last training run of this task kept, the best first."""
-    if not (run := getattr(work, RUN_FIELDS[task])):
-        return []
-    if not (best := RunFolder(work.folder / run).best()):
-        raise StandfirstError(f"{work.folder / run} is gone: train again, or give --checkpoint")
-    return [Checkpoint.open(folder, task) for folder, _ in best]
-
-
-def last_graph(work: WorkFolder) -> Path | None:
-    """The shard of the graph that the folder last used, found without reading its corpus."""
-    if not work.graph_key:
-        return None
-    return stage_store(work.stages, GraphStage(work.recipe().graph)).shard_with(work.graph_key)
-
-
-def look(plan: Plan, name: str) -> tuple[Job, StageStatus] | None:
-    """How a stage stands, computing nothing. Call it for the stages in order."""
-    plan.download = False
-    if plan.corpus is None and name not in ("ingest", "graph"):
-        return None
-    if (name in ON_DEMAND or not plan.implies(name)) and not (plan.cache / name).exists():
-        return None
-    if not (job := plan.job(name)):
-        return None
-    found = survey(job)
-    plan.note(job, found)
-    return job, found
-
-
-def look_at_all(plan: Plan) -> tuple[list[tuple[Job, StageStatus]], set[str]]:
-    """And the stages of which nothing can be said, since a model that they depend on is absent."""
-    found, unknown = [], set[str]()
-    for name in NEEDS:
+        A corpus that was read stays, with the columns that it was read by.
+        """
+        self.work.remember(*INPUT_FIELDS)
         try:
-            if unknown.intersection(plan.needs(name)):
-                unknown.add(name)
-            elif state := look(plan, name):
-                found.append(state)
-        except ModelUnavailable:
-            unknown.add(name)
-    return found, unknown
+            yield
+        except TooManyFailures:
+            raise
+        except StandfirstError:
+            before = WorkFolder(self.work.folder, **self.work.as_opened)
+            if pipeline.upstream.ingested:
+                columns = [
+                    f"columns.{key}={name}" for key, name in pipeline.plan.recipe.columns if name
+                ]
+                others = [text for text in before.assignments if not text.startswith("columns.")]
+                before.corpus, before.cache = self.work.corpus, self.work.cache
+                before.assignments = others + columns
+            before.remember(*INPUT_FIELDS)
+            raise
+
+    def inspect(self, ingest: bool = False) -> Iterator[tuple[Pipeline, Inspection]]:
+        """Find how the stages stand for every corpus, model and request of the folder.
+
+        Nothing is downloaded or computed, except that with `ingest` changed inputs are read.
+        """
+        work, offline = self.work, replace(self, download=False, options=RunOptions(max_failed=1))
+        if work.corpus or work.kg or not work.requests:
+            main = offline.pipeline()
+            plans: list[tuple[Pipeline, list[str] | None]] = [(main, None)]
+            plans += [(mixed, None) for mixed, _ in offline.mixed_pipelines(main.plan.recipe)]
+            for name in filter(main.plan.cache.has_run, _MODEL_STAGE_NAMES if work.corpus else []):
+                plans.append((replace(offline, settings={}).pipeline_for([name]), [name]))
+            for pipeline, stages in plans:
+                if ingest and work.corpus:
+                    pipeline.run("ingest")
+                yield from ((pipeline, found) for found in pipeline.inspect(stages))
+        for saved in work.requests:
+            try:
+                yield from Request.from_json(saved).inspect(work, ingest)
+            except (StandfirstError, FileNotFoundError) as error:
+                raise StandfirstError(
+                    f"{work.folder} holds results for {input_paths(saved)[0]}, but {error}: "
+                    f"put it back, or run `standfirst clean --forget {input_paths(saved)[0]}`"
+                ) from None
+
+    def _inputs(self, recipe: Recipe) -> dict[str, Any]:
+        """Check the folder's corpus and graph, and return what all its plans share."""
+        work = self.work
+        if work.corpus:
+            locate_corpus(work.corpus)
+        elif not work.kg:
+            folder = os.path.relpath(work.folder)
+            raise StandfirstError(f"{folder} has no corpus yet: give --corpus PATH")
+        if work.kg:
+            graph_files(work.kg)
+        return {
+            "recipe": recipe,
+            "cache": Cache(work.stages),
+            "entries": partial(scan, work.corpus, recipe.columns) if work.corpus else None,
+            "gallery": work.gallery,
+            "download": self.download,
+            "options": self.options,
+        }
+
+
+def require_gallery(gallery: str | None) -> None:
+    if gallery and not os.path.isdir(gallery):
+        raise StandfirstError(
+            f"the gallery {gallery} is not a folder: give another, or --gallery none"
+        )

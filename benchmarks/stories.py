@@ -17,22 +17,22 @@ from standfirst.model.checkpoint import Checkpoint
 from standfirst.model.egms.summarizer import EGMSSummarizer
 from standfirst.model.metrics.statistics import interval, mean
 from standfirst.model.training.run_folder import RunFolder
-from standfirst.summarize import summary_shards
+from standfirst.summarize import feature_stages
 from standfirst.workspace import Workspace
 
 
 def main(folder: str):
     work = WorkFolder.open(Path(folder))
     checkpoint = Checkpoint.open(RunFolder(work.folder / work.run).best()[0][0])
-    plan = Workspace(work).plan()
-    plan.run("ingest")
-    shards, rng = summary_shards(plan, checkpoint), random.Random(0)
+    pipeline = Workspace(work).model_pipeline(checkpoint)
+    pipeline.run(*feature_stages(pipeline))
+    shards, rng = pipeline.upstream.shards(), random.Random(0)
     labelled = [
         s for s in shards.labelled_samples(shards.corpus.split("test")) if s.labels.gold_images
     ]
     samples = [one.sample for one in labelled]
     pool = [tokens for sample in samples for tokens in sample.visual_tokens]
-    generator = EGMSSummarizer(plan.recipe, checkpoint)
+    generator = EGMSSummarizer(pipeline.plan.recipe, checkpoint)
     for name, tokens in {
         "as_they_are": lambda own: own,
         "shuffled_within_articles": lambda own: rng.sample(own, len(own)),

@@ -92,9 +92,10 @@ def _task(folder, *settings):
     from standfirst.model.egms.training_data import TrainingData
     from standfirst.workspace import Workspace
 
-    plan = Workspace(WorkFolder.open(Path(folder), assignments=settings)).plan()
-    plan.run("teacher", "entities")
-    return SummaryTask(plan.shards(), TrainingData.of(plan.shards()), plan.recipe, None)
+    pipeline = Workspace(WorkFolder.open(Path(folder), assignments=settings)).pipeline()
+    pipeline.run("teacher", "entities")
+    shards = pipeline.upstream.shards()
+    return SummaryTask(shards, TrainingData.of(shards), pipeline.plan.recipe, None)
 
 
 def _batches(folder):

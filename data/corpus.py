@@ -1,7 +1,7 @@
 """An ingested corpus: its rows in the `ingest` stage, in its own order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ class Corpus:
 
     rows: Rows
     positions: Positions
+    only_images: frozenset[str] | None = None  # the keys to which `images` is narrowed
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -39,14 +40,24 @@ class Corpus:
     def images(self, cap: int | None = None) -> Iterator[StoredImage]:
         """Yield each article's images, up to `cap` of them."""
         for row in self.read(*_IMAGE_COLUMNS):
-            yield from _stored_images(row)[:cap]
+            for image in _stored_images(row)[:cap]:
+                if self.only_images is None or image.key in self.only_images:
+                    yield image
 
     def images_of(self, article: Article) -> list[StoredImage]:
         (row,) = self.rows.read(self.rows.locate(key_array([article.key])), _IMAGE_COLUMNS)
         return _stored_images(row)
 
+    def source_of(self, article: Article) -> tuple[str, str]:
+        """Return the article's file, and the hash by which `apply` knows that it is unchanged."""
+        row = self.rows.get(article.key)
+        assert row is not None
+        if "source" not in row.schema.names:
+            return "", ""
+        return row["source"][0].as_py(), row["source_hash"][0].as_py()
+
     def take(self, indices: Sequence[int] | NDArray[Any]) -> "Corpus":
-        return Corpus(self.rows, self.positions[np.asarray(indices, dtype=np.int64)])
+        return replace(self, positions=self.positions[np.asarray(indices, dtype=np.int64)])
 
     def split(self, name: str) -> "Corpus":
         rows = enumerate(self.read("split"))

@@ -2,12 +2,14 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import (
+    Field,
     ValidationError,
 )
 
@@ -39,6 +41,7 @@ class Recipe(Section):
     pick: PickSettings = PickSettings()
     caption: CaptionSettings = CaptionSettings()
     eval: EvalSettings = EvalSettings()
+    stages: dict[str, dict[str, Any]] = Field(default={})  # Installed stages check their own.
 
     def changed(self, *assignments: str) -> "Recipe":
         """This recipe with `section.key=value` assignments, whose values need no quotes."""
@@ -50,6 +53,9 @@ class Recipe(Section):
     def _with(self, settings: Mapping[str, Any], source: str) -> "Recipe":
         sections, known = self.model_dump(), self.settings()
         for name, value in settings.items():
+            if of_stage := re.fullmatch(r"stages\.(\w+)\.(\w+)", name):
+                sections["stages"].setdefault(of_stage[1], {})[of_stage[2]] = value
+                continue
             if name not in known:
                 same_key = [other for other in known if other.endswith(f".{name}")]
                 nearest = (same_key or difflib.get_close_matches(name, known, 1, 0))[0]

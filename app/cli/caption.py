@@ -1,30 +1,33 @@
-"""`standfirst caption`: images in, and a caption out for each."""
+"""`standfirst caption`: images or articles in, and alt text out for each image."""
 
-from argparse import Namespace
-from collections.abc import Iterable
-from pathlib import Path
+from argparse import ArgumentParser, Namespace
 
 from standfirst.api import Captioner
+from standfirst.cli.delivery import deliver
+from standfirst.cli.options import (
+    add_input_options,
+    input_paths,
+    run_options,
+)
 from standfirst.data.recipe import parse_assignments
-from standfirst.display import print_each
+from standfirst.publish.tables import CAPTION_COLUMNS
 from standfirst.report.cards import caption_card
-from standfirst.report.page import write_listing
 from standfirst.results import Caption
 
 
+def add_arguments(parser: ArgumentParser) -> None:
+    add_input_options(parser)
+    parser.add_argument("--checkpoint", metavar="DIR", help="default: the work folder's; or 'none'")
+    parser.add_argument("--missing", action="store_true", help="only images without alt text")
+
+
 def main(args: Namespace) -> None:
-    settings = parse_assignments(args.set)
-    captioner = Captioner(args.checkpoint, args.gallery, args.recipe, settings, args.work)
-    show(captioner.stream(args.inputs), args.json, args.report)
-
-
-def show(captions: Iterable[Caption], as_json: bool, report: Path | None) -> None:
-    printed = print_each(captions, _as_json if as_json else _described)
-    write_listing(report, "Captions", printed, caption_card)
-
-
-def _as_json(result: Caption) -> dict[str, str | None]:
-    return {"image": result.image, "caption": result.caption}
+    settings, options = parse_assignments(args.set), run_options(args)
+    captioner = Captioner(
+        args.checkpoint, args.gallery, args.recipe, settings, args.work, options=options
+    )
+    captions = captioner.stream(input_paths(args), missing=args.missing)
+    deliver(args, captions, CAPTION_COLUMNS, _described, ("Captions", caption_card))
 
 
 def _described(result: Caption) -> str:

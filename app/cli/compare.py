@@ -1,14 +1,21 @@
 """`standfirst compare`: is one evaluation better than another, on the same articles?"""
 
-import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
-from standfirst.data.errors import StandfirstError
+from standfirst.cli.options import (
+    add_json_option,
+)
 from standfirst.display import print_json, print_text, table, with_interval
-from standfirst.model.metrics.statistics import column, paired_test
+from standfirst.evaluate.comparison import compare
 from standfirst.model.metrics.summaries import METRICS
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "predictions", type=Path, nargs=2, metavar="PREDICTIONS", help="as saved by eval"
+    )
+    add_json_option(parser)
 
 
 def main(args: Namespace) -> None:
@@ -26,30 +33,3 @@ def main(args: Namespace) -> None:
         for name, test in tests.items()
     )
     print_text(table(["", "first minus second (95% interval)", "p", "articles"], rows))
-
-
-def compare(first: Path, second: Path) -> dict[str, dict[str, Any]]:
-    left, right = (
-        {key: row["scores"] for key, row in read_predictions(path).items()}
-        for path in (first, second)
-    )
-    if left.keys() != right.keys():
-        raise StandfirstError(f"{first} and {second} hold other articles, so they cannot be paired")
-    tests = {}
-    for name in METRICS:
-        if both := [key for key in left if name in left[key] and name in right[key]]:
-            tests[name] = paired_test(
-                *(column([side[k] for k in both], name) for side in (left, right))
-            )
-    return tests
-
-
-def read_predictions(path: Path) -> dict[tuple[str, str], dict[str, Any]]:
-    """The rows that `eval` saved, by id and text key."""
-    try:
-        with (path / "predictions.jsonl" if path.is_dir() else path).open(encoding="utf-8") as file:
-            return {
-                (row["id"], row["key"]): row for row in map(json.loads, file) if "scores" in row
-            }
-    except (ValueError, KeyError, TypeError):
-        raise StandfirstError(f"{path} is not a predictions.jsonl that eval saved") from None

@@ -1,57 +1,73 @@
 """`standfirst demo`: the stages, training, scores, summaries and captions, on the sample."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from standfirst import data
-from standfirst.api import Captioner, Summarizer
 from standfirst.cli import caption, run, summarize, train
 from standfirst.cli import eval as evaluate
 from standfirst.cli.demo_signs import write_signs
-from standfirst.data.store.work_folder import WorkFolder
+from standfirst.cli.options import (
+    add_work_options,
+)
+from standfirst.data.store.atomic import write_text
 from standfirst.display import print_text
-from standfirst.workspace import last_checkpoints
 
 SAMPLE = Path(data.__file__).with_name("sample")
 _QUICK = "train.epochs=2 train.batch_size=4"
 _QUICK_CAPTIONS = "layers=1 width=128 learning_rate=2e-3 batch_size=16 steps=200"
 
 
+def add_arguments(parser: ArgumentParser) -> None:
+    add_work_options(parser)
+
+
 def main(args: Namespace) -> None:
-    vars(args).update(json=False, restart=False, checkpoint=None, report=None)
-    work, settings = args.work or Path("work/demo"), args.set
-    articles = SAMPLE / "articles.jsonl"
-    vars(args).update(work=work, corpus=str(articles), kg=str(SAMPLE / "graph"), task="summarize")
-    vars(args).update(set=[*_QUICK.split(), *settings], stages=["entities", "features"])
-    _show(args, {"Stages": run, "Training the summarizer": train, "Its scores": evaluate})
-    print_text("\n== Summaries of the test articles")
-    best = last_checkpoints(WorkFolder.open(work), "summarize")[0].folder
-    summaries = Summarizer(best, work=work).stream(_tests(articles))
-    summarize.show(summaries, False, work / "report.html")
+    work, articles = args.work or Path("work/demo"), SAMPLE / "articles.jsonl"
+    given = _passed_on(args, _QUICK.split())
+    inputs = ["--work", work, "--corpus", articles, "--kg", SAMPLE / "graph", *given]
+    _step("Stages", run, "entities", "features", *inputs)
+    _step("Training the summarizer", train, *inputs)
+    _step("Its scores", evaluate, *inputs)
+    tests = _write_tests(articles, work / "test-articles.jsonl")
+    shown = ["--work", work, "--report", work / "report.html"]
+    _step("Summaries of the test articles", summarize, tests, *shown)
 
     signs = write_signs(SAMPLE, work / "signs")
-    quick = [f"caption.{setting}" for setting in _QUICK_CAPTIONS.split()]
-    vars(args).update(work=work / "captions", corpus=str(signs), kg=None, task="caption")
-    vars(args).update(set=[*quick, *settings], stages=["regions"])
-    _show(
-        args, {"Reading signs, drawn on the sample's photos": run, "Training the captioner": train}
-    )
-    print_text("\n== Captions of signs that it has not seen")
-    captions = Captioner(work=args.work).stream(row["images"][0] for row in _tests(signs))
-    caption.show(captions, False, work / "captions.html")
-    print_text(f"\nTo see the results, open {work / 'report.html'} and {work / 'captions.html'}")
+    given = _passed_on(args, [f"caption.{setting}" for setting in _QUICK_CAPTIONS.split()])
+    inputs = ["--work", work / "captions", "--corpus", signs, *given]
+    _step("Reading signs, drawn on the sample's photos", run, "regions", *inputs)
+    _step("Training the captioner", train, "--task", "caption", *inputs)
+    tests = _write_tests(signs, work / "test-signs.jsonl")
+    shown = ["--work", work / "captions", "--report", work / "captions.html"]
+    _step("Captions of signs that it has not seen", caption, tests, *shown)
+    print_text(f"To see the results, open {work / 'report.html'} and {work / 'captions.html'}")
 
 
-def _show(args: Namespace, commands: dict[str, ModuleType]) -> None:
-    for heading, command in commands.items():
-        print(f"\n== {heading}", flush=True)
-        command.main(args)
+def _passed_on(args: Namespace, quick: list[str]) -> list[str]:
+    """Spell out the demo's own options for one of its steps, after the settings that hurry it."""
+    options = [f"--set={setting}" for setting in [*quick, *args.set]]
+    for name in "recipe", "gallery", "cache", "executor", "workers":
+        if value := getattr(args, name):
+            options.append(f"--{name}={value}")
+    return options
 
 
-def _tests(corpus: Path) -> list[dict[str, Any]]:
-    rows = map(json.loads, corpus.read_text(encoding="utf-8").splitlines())
-    tests = (row for row in rows if row["split"] == "test")
-    return [row | {"images": [corpus.parent / name for name in row["images"]]} for row in tests]
+def _step(heading: str, command: ModuleType, *arguments: object) -> None:
+    print(f"== {heading}", flush=True)
+    parser = ArgumentParser()
+    command.add_arguments(parser)
+    command.main(parser.parse_args(list(map(str, arguments))))
+
+
+def _write_tests(corpus: Path, path: Path) -> Path:
+    """Copy a corpus's test rows to a file of their own."""
+    lines = []
+    for row in map(json.loads, corpus.read_text(encoding="utf-8").splitlines()):
+        if row["split"] == "test":
+            images = [str((corpus.parent / name).absolute()) for name in row["images"]]
+            lines.append(json.dumps(row | {"images": images}) + "\n")
+    write_text(path, "".join(lines))
+    return path

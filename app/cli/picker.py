@@ -1,47 +1,56 @@
 """`standfirst picker`: fit the picker to the gold images, and cross-validate it."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from standfirst.cli.options import (
+    add_json_option,
+    add_work_options,
+    open_workspace,
+)
 from standfirst.data.errors import StandfirstError
 from standfirst.display import print_json, print_text, table, with_interval
-from standfirst.model.checkpoint import Checkpoint
 from standfirst.model.metrics.statistics import interval, mean
 from standfirst.model.picker.fitting import cross_validated
 from standfirst.model.picker.weights import LinearPicker
-from standfirst.pick import FEWEST, labelled_articles, store_fitted, stored_picker
-from standfirst.summarize import work_recipe
-from standfirst.workspace import Workspace, last_checkpoints
+from standfirst.pick import FEWEST, editors_choices, store_fitted, stored_picker
+from standfirst.plans import choose_checkpoint
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--checkpoint", metavar="DIR", help="default: the last training run's best")
+    add_work_options(parser)
+    add_json_option(parser)
 
 
 def main(args: Namespace) -> None:
-    workspace = Workspace.from_arguments(args)
-    work = workspace.work
-    given = [Checkpoint.open(args.checkpoint)] if args.checkpoint else []
-    checkpoint = next(iter(given or last_checkpoints(work, "summarize")), None)
-    recipe = work_recipe(work, checkpoint)
-    if not recipe.pick.may_fit():
+    workspace = open_workspace(args)
+    checkpoint = choose_checkpoint(args.checkpoint, workspace.work, "summarize")
+    pipeline = workspace.model_pipeline(checkpoint)
+    settings = pipeline.plan.recipe.pick
+    if not settings.may_fit():
         raise StandfirstError("this recipe sets the picker's weights itself, or pick.fit=false")
-    workspace.run(plan := workspace.plan(recipe), "ingest")
-    if len(labelled := labelled_articles(plan, checkpoint)) < FEWEST:
+    workspace.run(pipeline, "ingest")
+    with workspace.remembering(pipeline):
+        upstream, choices = editors_choices(pipeline)
+    if len(choices) < FEWEST:
         raise StandfirstError(
-            f"fitting needs {FEWEST} articles outside the test split that have a gold image and "
-            "another image"
+            f"fitting needs {FEWEST} articles outside the test split whose gold image is one of "
+            "several in their text"
         )
-    store_fitted(plan, labelled, folder := checkpoint.folder if checkpoint else work.folder)
-    picker, hits = (
-        stored_picker(plan, folder),
-        cross_validated(labelled, LinearPicker.fixed(recipe.pick)),
-    )
+    folder = (checkpoint or workspace.work).folder
+    store_fitted(upstream, choices, folder)
+    weights = stored_picker(upstream, folder).weights
     scores: dict[str, dict[str, Any]] = {
-        name: {"ip": mean(own), "interval": interval(own)} for name, own in hits.items()
+        name: {"ip": mean(hits), "interval": interval(hits)}
+        for name, hits in cross_validated(choices, LinearPicker.fixed(settings)).items()
     }
     if args.json:
-        print_json({"articles": len(labelled), "weights": picker.weights, "scores": scores})
+        print_json({"articles": len(choices), "weights": weights, "scores": scores})
         return
     rows = (
-        [name, with_interval(own["ip"], own["interval"]), picker.weights.get(name)]
-        for name, own in scores.items()
+        [name, with_interval(score["ip"], score["interval"]), weights.get(name)]
+        for name, score in scores.items()
     )
     print_text(table(["picks by", "IP", "fitted weight"], rows))
-    print_text(f"{len(labelled):,} articles outside the test split; 10 folds; 95% intervals")
+    print_text(f"{len(choices):,} articles outside the test split; 10 folds; 95% intervals")

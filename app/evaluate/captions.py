@@ -1,21 +1,20 @@
 """Scoring a captioner, beside copying the caption of the nearest training photo."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from standfirst.caption import caption_shards, captions, load_writer
+from standfirst.caption import Captions, stored_caption
 from standfirst.data.captioned_images import CaptionedImage, captioned_images
 from standfirst.data.errors import StandfirstError
 from standfirst.data.samples import Shards
-from standfirst.display import with_interval
 from standfirst.evaluate.saving import Scoreboard, save_evaluation
 from standfirst.model.checkpoint import Checkpoint
 from standfirst.model.metrics.captions import METRICS, CaptionScorer
 from standfirst.model.metrics.statistics import interval
-from standfirst.pipeline.stages.vision import vision_inputs
 from standfirst.report.cards import caption_card
 from standfirst.results import Caption
 from standfirst.workspace import Workspace
@@ -27,9 +26,10 @@ _MOST_NEIGHBOURS = 200_000
 def evaluate_captions(
     workspace: Workspace, checkpoint: Checkpoint, page: Path | None
 ) -> dict[str, Any]:
-    recipe = workspace.work.recipe(checkpoint.info.recipe)
-    workspace.run(plan := workspace.plan(recipe), "ingest")
-    corpus = plan.ingested
+    """Score a captioner on the images of one split."""
+    pipeline = workspace.model_pipeline(captioner=checkpoint)
+    workspace.run(pipeline, "ingest")
+    recipe, corpus = pipeline.plan.recipe, pipeline.upstream.corpus
     splits, split = captioned_images(corpus, recipe.vision.max_images), recipe.eval.split
     if split == "test" and not splits["test"] and splits["validation"]:  # as in COCO and TextCaps
         log.warning("no test image has a caption, so this scores the validation split")
@@ -39,9 +39,12 @@ def evaluate_captions(
             f"the corpus has no {split} image with a caption that is not also in an earlier split: "
             "see the setting eval.split, or use `standfirst caption`"
         )
-    plan.corpus = corpus.split(split)
-    shards = caption_shards(plan, checkpoint)
-    written = dict(captions(load_writer(checkpoint), shards, (i.key for i in splits[split])))
+    keys = frozenset(image.key for image in splits[split])
+    pipeline = pipeline.narrowed(replace(corpus.split(split), only_images=keys))
+    workspace.run(pipeline, Captions.name)
+    shards, caption_of = pipeline.upstream.shards(), stored_caption(pipeline.upstream)
+    stored = {image.key: image for image in shards.corpus.images(shards.max_images)}
+    written = {key: text for key in stored if (text := caption_of(stored[key])) is not None}
     if not (images := [image for image in splits[split] if image.key in written]):
         raise StandfirstError(f"no {split} image could be decoded: see `standfirst failed`")
     people = shards.detections.gallery.people if shards.detections.gallery else []
@@ -63,7 +66,6 @@ def evaluate_captions(
     }
     for note in scorer.notes:
         log.warning(note)
-    stored = dict(vision_inputs(shards.corpus, shards.max_images))
 
     def card(index: int, in_full: bool) -> str:
         key, references = images[index].key, " · ".join(images[index].captions)
@@ -76,20 +78,14 @@ def evaluate_captions(
 
 
 def scoreboard(report: dict[str, Any]) -> Scoreboard:
-    shown = [name for name in METRICS if report[name] is not None]
-    ours = (with_interval(report[name], report["intervals"].get(name)) for name in shown)
-    others = [[n.replace("_", " "), *map(own.get, shown)] for n, own in report["baselines"].items()]
     method = "{images:,} {split} images; a 95% interval".format(**report)
-    return Scoreboard(
-        ["", *map(METRICS.__getitem__, shown)], [["standfirst", *ours], *others], method
-    )
+    return Scoreboard.of(report, METRICS, method)
 
 
 def _nearest_captions(
     shards: Shards, train: list[CaptionedImage], images: list[CaptionedImage]
 ) -> list[str]:
-    """By the whole image's feature, among the training photos whose regions are computed."""
-    import faiss
+    """Copy each image's caption from the training photo whose whole-image feature is nearest."""
 
     def features(some: list[CaptionedImage]) -> tuple[list[CaptionedImage], Any]:
         rows = ((image, shards.regions_of(image.key)) for image in some)
@@ -99,6 +95,8 @@ def _nearest_captions(
     (known, vectors), (_, queries) = features(train[:_MOST_NEIGHBOURS]), features(images)
     if not known:
         return []
-    faiss.normalize_L2(vectors)
-    _, nearest = faiss.knn(queries, vectors, 1, faiss.METRIC_INNER_PRODUCT)
-    return [known[index].captions[0] for index in nearest[:, 0]]
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+    nearest = [
+        (vectors @ some.T).argmax(0) for some in np.array_split(queries, 1 + len(queries) // 128)
+    ]
+    return [known[index].captions[0] for index in np.concatenate(nearest)]

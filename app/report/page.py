@@ -1,66 +1,79 @@
-"""The page around the results. Everything that it is given as text is escaped."""
+"""The page around the results. Its templates escape everything that they are given as text."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from html import escape
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, Any, TypeVar
 
+from standfirst.data.outputs import require_report_path
 from standfirst.data.store.atomic import atomic
 from standfirst.display import cell
-from standfirst.pipeline.stage import batched
 
 T = TypeVar("T")
-_IN_FULL = (
-    200  # Later results are brief and folded away, as many at a time, to keep the page light.
-)
-_HEAD = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><title>{title}</title>
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<link rel="icon" href="data:,">
-<style>{style}</style>
-<h1>{title}</h1>
-"""
+Render = Callable[[T, bool], str]  # a result's HTML, in full or brief
+
+_IN_FULL = 200  # Later results are brief, and folded away as many at a time.
 
 
-def write_page(path: Path, title: str, *parts: Iterable[str]) -> None:
-    style = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
-    with atomic(path) as temporary, temporary.open("w", encoding="utf-8", errors="replace") as page:
-        page.write(_HEAD.format(title=escape(title), style=style))
-        for part in parts:
-            page.writelines(part)
+@cache
+def macros(template: str) -> Any:
+    """Load the macros of a template in this folder."""
+    import jinja2
+
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["cell"] = cell
+    return environment.get_template(template).module
 
 
-def listing(results: Iterable[T], render: Callable[[T, bool], str]) -> Iterator[str]:
-    """`render` is told whether to show a result in full."""
-    rendered = (render(result, index < _IN_FULL) for index, result in enumerate(results))
-    for number, some in enumerate(batched(rendered, _IN_FULL)):
-        label = f"{number * _IN_FULL + 1:,} to {number * _IN_FULL + len(some):,}"
-        body = "".join(some)
-        yield f"<details><summary>{label}</summary>{body}</details>\n" if number else body
+def listed(results: Iterable[T], path: Path, title: str, render: Render[T]) -> Iterator[T]:
+    """Pass the results on, and write a page of them meanwhile."""
+    with _page(path, title) as page:
+        yield from _listing(results, page, render)
 
 
-def write_listing(
-    path: Path | None, title: str, results: Iterable[T], render: Callable[[T, bool], str]
+def write_evaluation(
+    path: Path,
+    scores: tuple[Sequence[str], Iterable[Sequence[object]]],  # a header, and rows
+    notes: Iterable[str],
+    worst: Sequence[T],
+    results: Iterable[T],
+    render: Render[T],
 ) -> None:
-    """Goes through all the results, whether or not a page of them is wanted."""
-    if path:
-        write_page(path, title, listing(results, render))
-    else:
-        deque(results, maxlen=0)
+    """Write a page with the scores, the worst cases, and then every result."""
+    parts = macros("page.html")
+    with _page(path, "Evaluation") as page:
+        page.write(parts.grid(*scores))
+        page.writelines(map(parts.note, notes))
+        if worst:
+            page.write(parts.heading("The worst cases"))
+            page.writelines(render(result, True) for result in worst)
+        page.write(parts.heading("All results"))
+        deque(_listing(results, page, render), maxlen=0)
 
 
-def heading(text: str) -> str:
-    return f"<h2>{escape(text)}</h2>\n"
+@contextmanager
+def _page(path: Path, title: str) -> Iterator[IO[str]]:
+    with atomic(path) as temporary, temporary.open("w", encoding="utf-8", errors="replace") as page:
+        page.write(macros("page.html").head(title))
+        yield page
+        require_report_path(path)
 
 
-def note(text: str) -> str:
-    return f'<p class="note">{escape(text)}</p>' if text else ""
-
-
-def grid(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = ["".join(f"<th>{escape(name)}</th>" for name in header)]
-    lines += ["".join(f"<td>{escape(cell(value))}</td>" for value in row) for row in rows]
-    return f'<div class="scroll"><table><tr>{"</tr><tr>".join(lines)}</tr></table></div>\n'
+def _listing(results: Iterable[T], page: IO[str], render: Render[T]) -> Iterator[T]:
+    folded, first = list[str](), _IN_FULL + 1
+    for number, result in enumerate(results, start=1):
+        if number <= _IN_FULL:
+            page.write(render(result, True))
+        else:
+            folded.append(render(result, False))
+        if len(folded) == _IN_FULL:
+            page.write(macros("page.html").folded(first, folded))
+            folded, first = [], number + 1
+        yield result
+    if folded:
+        page.write(macros("page.html").folded(first, folded))

@@ -38,18 +38,23 @@ def stamp(path: Path | str) -> tuple[int, int, int] | None:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def digest_file(path: Path) -> str:
-    """The hash of a large file, which is read again only when its stamp has changed."""
-    memo = user_cache_path("standfirst") / "digests" / digest(path.resolve(), stamp(path))
-    if memo.exists():
-        return memo.read_text()
+def hash_file(path: Path) -> str:
     hasher = xxhash.xxh3_128()
     with path.open("rb") as file:
         while block := file.read(1 << 22):
             hasher.update(block)
-    with suppress(OSError):  # A read-only home folder costs time, and nothing else.
-        write_text(memo, hasher.hexdigest())
     return hasher.hexdigest()
+
+
+def digest_file(path: Path) -> str:
+    """Hash a large file, and read it again only when its stamp has changed."""
+    memo = user_cache_path("standfirst") / "digests" / digest(path.resolve(), stamp(path))
+    if memo.exists():
+        return memo.read_text()
+    content = hash_file(path)
+    with suppress(OSError):  # A read-only home folder costs time, and nothing else.
+        write_text(memo, content)
+    return content
 
 
 def bucket(text: str, buckets: int) -> int:

@@ -12,6 +12,7 @@ from standfirst.data.errors import StandfirstError, one_line
 from standfirst.data.samples import Sample
 from standfirst.data.settings.picking import PickSettings
 from standfirst.data.store.atomic import write_json
+from standfirst.data.store.formats import require_format
 from standfirst.model.interfaces import Pick, Signals
 
 SIGNALS = ("scorer", "title", "lead", "position", "seen")
@@ -54,8 +55,7 @@ class LinearPicker:
             return None
         try:
             saved = json.loads(path.read_bytes())
-            if saved.pop("format") > FORMAT:
-                raise StandfirstError(f"{path} is from a later standfirst: upgrade to load it")
+            require_format(saved.pop("format"), FORMAT, path)
             return cls(**saved)
         except (ValueError, KeyError, TypeError) as error:
             raise StandfirstError(f"{path} is damaged: {one_line(error)}") from None
@@ -85,15 +85,9 @@ def distinct_top(sample: Sample, order: list[int], settings: PickSettings) -> li
     """The first `top` of these, less any that nearly repeats one before it."""
     if settings.top == 1 or not order:
         return order[:1]
-    import faiss
-
     embeddings, kept = np.array(sample.embeddings, np.float32), list[int]()
-    index = faiss.IndexFlatIP(embeddings.shape[1])
-    for position in order:
-        if (
-            len(kept) < settings.top
-            and index.search(embeddings[[position]], 1)[0] < settings.duplicate
-        ):
-            index.add(embeddings[[position]])
-            kept.append(position)
+    for place in order:
+        is_new = (embeddings[kept] @ embeddings[place] < settings.duplicate).all()
+        if is_new and len(kept) < settings.top:
+            kept.append(place)
     return kept

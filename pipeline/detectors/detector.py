@@ -8,20 +8,22 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from standfirst.data.detections import Detection
 from standfirst.data.errors import StandfirstError
 from standfirst.data.images import FULL_SIZE, StoredImage
 from standfirst.data.records import DETECTED
-from standfirst.pipeline.stage import Stage
+from standfirst.pipeline.stage import ImageStage
+from standfirst.pipeline.upstream import Upstream
 
 Pixels = NDArray[np.uint8]  # [height, width, RGB]
 RawDetection = tuple[Any, float, Any]  # left, top, right and bottom in pixels; a score; what it is
 
 
-class Detector(Stage):
+class Detector(ImageStage):
     column: ClassVar[tuple[str, pa.DataType]] = "texts", pa.string()  # of what each thing is
     longest_side: ClassVar[int] = 2000  # larger photos are shrunk to it
 
-    unit = "images"
+    group: ClassVar[str | None] = "features"
     batch_size = 8
     chunk_size = 8
     rows_per_process = 24
@@ -44,6 +46,21 @@ class Detector(Stage):
     def compute(self, prepared: list[dict[str, Any]]) -> pa.RecordBatch:
         name, kind = self.column
         return pa.RecordBatch.from_pylist(prepared, DETECTED.append(pa.field(name, pa.list_(kind))))
+
+    @classmethod
+    def in_pixels(
+        cls, upstream: Upstream
+    ) -> Iterator[tuple[str, list[tuple[Detection, list[int]]]]]:
+        """Yield each image's name, and its detections with their boxes on the upright image."""
+        rows, detections = upstream.rows(cls.name), upstream.detections([cls.name])
+        for key, name in cls.named_images(upstream):
+            if row := rows.get(key):
+                sides = np.array(row["size"][0].as_py() * 2)
+                found = detections.of(key)
+                yield (
+                    name,
+                    [(d, np.multiply(d.box, sides).round().astype(int).tolist()) for d in found],
+                )
 
 
 @contextmanager

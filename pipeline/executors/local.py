@@ -9,11 +9,17 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
+from multiprocessing.connection import Connection
 from typing import Any
 
 from standfirst.data.errors import StandfirstError
+from standfirst.pipeline.executors.chunks import Chunk, Result, process, process_pickled
 from standfirst.pipeline.executors.window import windowed
-from standfirst.pipeline.stage import Chunk, Result, Stage, process, process_pickled
+from standfirst.pipeline.stage import Stage
+from standfirst.runtime.memory import allow_allocator_tuning
+
+# A worker holds it except while it computes. One that died while sending would hang the pool.
+_idle = threading.Lock()
 
 
 def run_locally(
@@ -24,23 +30,24 @@ def run_locally(
     )
     gpus = _gpu_count() if stage.uses_model else 0
     workers = workers or min(gpus if stage.uses_model else cores, rows // stage.rows_per_process)
-    workers = min(workers, -(-rows // stage.chunk_size))
+    workers = min(workers, rows)
     if workers <= 1:
         yield from (process(stage, chunk) for chunk in chunks)
         return
     context = multiprocessing.get_context("spawn")
-    start = partial(_start_worker, context.Value("i", 0), gpus, max(1, cores // workers))
+    stopped, stop = context.Pipe(duplex=False)
+    started = context.Value("i", 0)
+    start = partial(_start_worker, started, stopped, gpus, max(1, cores // workers))
     pool, pickled = ProcessPoolExecutor(workers, context, start), pickle.dumps(stage)
     try:
-        yield from windowed(
-            lambda chunk: pool.submit(process_pickled, pickled, chunk), chunks, workers
-        )
+        yield from windowed(lambda chunk: pool.submit(_work, pickled, chunk), chunks, workers)
     except BrokenProcessPool:
         raise StandfirstError(
             f"a worker of {stage.name} died, perhaps for lack of memory: what was done is kept, "
             "so run again, with fewer --workers"
         ) from None
     finally:
+        stop.close()  # After Ctrl-C, no worker goes on with its chunk.
         pool.shutdown(cancel_futures=True)
 
 
@@ -50,13 +57,30 @@ def _gpu_count() -> int:
     return torch.cuda.device_count()
 
 
-def _start_worker(started: Any, gpus: int, threads: int) -> None:
+def _start_worker(started: Any, stopped: Connection, gpus: int, threads: int) -> None:
     with started.get_lock():
         os.environ["LOCAL_RANK"] = str(started.value % max(gpus, 1))
         started.value += 1
     os.environ["OMP_NUM_THREADS"] = str(threads)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The runner handles Ctrl-C.
+    allow_allocator_tuning()
+    _idle.acquire()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_when_stopped, args=[stopped], daemon=True).start()
+
+
+def _work(stage: bytes, chunk: Chunk) -> Result:
+    _idle.release()
+    try:
+        return process_pickled(stage, chunk)
+    finally:
+        _idle.acquire()
+
+
+def _exit_when_stopped(stopped: Connection) -> None:
+    stopped.poll(None)
+    with _idle:
+        os._exit(1)
 
 
 def _exit_with_parent() -> None:

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from standfirst.data.errors import StandfirstError, one_line
+from standfirst.pipeline.executors.chunks import Chunk, Result, process_pickled
 from standfirst.pipeline.executors.window import windowed
-from standfirst.pipeline.stage import Chunk, Result, Stage, process_pickled
+from standfirst.pipeline.stage import Stage
 
 _RETRIES = 5  # of a chunk whose worker was lost
 _CORES_PER_MODEL = 4

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from standfirst.pipeline.stage import Chunk, Result
+from standfirst.pipeline.executors.chunks import Chunk, Result
 
 
 def windowed(

@@ -1,22 +1,26 @@
 """`faces` and `gallery`: a row an image, with its faces' boxes and embeddings, and no names."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 
 from standfirst.data.errors import BadInput, StandfirstError
-from standfirst.data.gallery import Gallery
+from standfirst.data.gallery import Gallery, gallery_photos
 from standfirst.data.images import StoredImage
-from standfirst.data.settings.captions import FaceSettings
+from standfirst.data.records import Article, Labels
 from standfirst.data.store.keys import digest, digest_file
-from standfirst.data.store.rows import Rows
+from standfirst.data.store.shards import Store
 from standfirst.pipeline.detectors.detector import Detector, Pixels, RawDetection, engine_imports
+from standfirst.pipeline.plan import Plan
+from standfirst.pipeline.stage import Exported, row_values
+from standfirst.pipeline.upstream import Upstream
 
 log = logging.getLogger(__name__)
 # Each is a module in `detectors` with `weight_files` and a `Finder`, and has a Euclidean distance
@@ -33,16 +37,33 @@ class Faces(Detector):
 
     name = "faces"
     version = 1
+    reads: ClassVar[Sequence[str]] = "ingest", "gallery"
+    is_personal = True
     column = "embeddings", pa.list_(pa.float32())
     longest_side = 1280
     typical_row = (0.3, 3_000)
 
     @classmethod
-    def from_settings(cls, settings: FaceSettings, download: bool) -> "Faces":
+    def is_wanted(cls, plan: Plan) -> bool:
+        """No face is looked for unless there is a gallery, or this stage is named."""
+        return bool(plan.gallery)
+
+    @classmethod
+    def create(cls, upstream: Upstream) -> Self:
+        settings, download = upstream.plan.recipe.faces, upstream.plan.download
         files = _engine(settings.engine).weight_files(settings.weights, download)
         if download and settings.engine == "insightface" and cls.name == "faces":
             log.info("InsightFace's own weights are non-commercial; faces.engine=dlib is free")
         return cls(settings.engine, tuple(files))
+
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        for image, found in cls.in_pixels(upstream):
+            faces = [
+                {"name": face.text, "box": box, "score": round(face.score, 4)}
+                for face, box in found
+            ]
+            yield {"image": image, "faces": faces}
 
     def settings(self) -> dict[str, Any]:
         weights = digest(sorted(map(digest_file, self.weights)))[:16]
@@ -62,6 +83,48 @@ class GalleryFaces(Faces):
     """The one face of each gallery photo. A photo with no clear subject is a failed row."""
 
     name = "gallery"
+    group = None
+    reads = ()
+    divided = False
+    may_all_fail = True
+
+    @classmethod
+    def images(cls, upstream: Upstream) -> Iterator[StoredImage]:
+        folder = upstream.plan.gallery
+        return iter(gallery_photos(Path(folder)) if folder else [])
+
+    @classmethod
+    def has_input(cls, upstream: Upstream) -> bool:
+        return bool(upstream.plan.gallery)
+
+    def store(self, plan: Plan) -> Store:
+        return (plan.gallery_cache or plan.cache).store(self.name, self.fingerprint())
+
+    def provide(self, upstream: Upstream) -> Upstream:
+        """Enrol the people whose photos have one clear face."""
+        rows, settings = upstream.rows(self.name), upstream.plan.recipe.faces
+        usable = [photo for photo in self.images(upstream) if photo.key in rows]
+        if not usable:
+            return upstream
+        embeddings = [row_values(rows, photo.key)["embeddings"][0] for photo in usable]
+        limit = settings.max_distance
+        gallery = Gallery(
+            [photo.name for photo in usable],
+            np.array(embeddings, np.float32),
+            ENGINES[settings.engine][1] if limit == "auto" else limit,
+            settings.margin,
+        )
+        return replace(upstream, gallery=gallery)
+
+    def review(self, upstream: Upstream, changed: bool) -> None:
+        if not upstream.gallery:
+            raise StandfirstError("no photo of the gallery has one clear face")
+
+    @classmethod
+    def keys_for(
+        cls, upstream: Upstream, article: Article, labels: Labels, images: list[int]
+    ) -> None:
+        return None
 
     def detect(self, pixels: Pixels) -> list[RawDetection]:
         faces = super().detect(pixels)
@@ -70,19 +133,6 @@ class GalleryFaces(Faces):
         if len(faces) > 1 and _area(faces[0]) < _CLEAR_SUBJECT * _area(faces[1]):
             raise BadInput(f"it has {len(faces)} faces and no clear subject: crop it to one")
         return faces[:1]
-
-
-def enrolled(photos: list[StoredImage], rows: Rows, settings: FaceSettings) -> Gallery:
-    usable = [(photo.name, row) for photo in photos if (row := rows.get(photo.key))]
-    if not usable:
-        raise StandfirstError("no photo of the gallery has one clear face")
-    limit = settings.max_distance
-    return Gallery(
-        [name for name, _ in usable],
-        np.array([row["embeddings"][0][0].as_py() for _, row in usable], np.float32),
-        ENGINES[settings.engine][1] if limit == "auto" else limit,
-        settings.margin,
-    )
 
 
 def _area(face: RawDetection) -> float:

@@ -2,9 +2,9 @@
 
 import heapq
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,9 @@ from standfirst.data.progress import counted
 from standfirst.data.settings.entities import GraphSettings
 from standfirst.data.store.keys import digest, digest_file
 from standfirst.data.store.rows import Rows, tensor_column
-from standfirst.pipeline.stage import Stage
+from standfirst.pipeline.plan import Plan
+from standfirst.pipeline.stage import Exported, Keyed, Stage
+from standfirst.pipeline.upstream import Upstream
 
 log = logging.getLogger(__name__)
 FROM_CORPUS = "corpus"
@@ -87,8 +89,50 @@ class GraphStage(Stage):
 
     name = "graph"
     version = 1
+    group = "entities"
     unit = "graphs"
+    one_row_a_shard = True
     typical_row = (120, 15_000_000)
+
+    @classmethod
+    def is_wanted(cls, plan: Plan) -> bool:
+        return plan.builds_graph
+
+    @classmethod
+    def has_input(cls, upstream: Upstream) -> bool:
+        return upstream.plan.builds_graph
+
+    @classmethod
+    def create(cls, upstream: Upstream) -> Self:
+        return cls(upstream.plan.recipe.graph)
+
+    def inputs(self, upstream: Upstream) -> Keyed:
+        plan = upstream.plan
+        store = self.store(plan)
+        source = graph_source(
+            plan.kg, upstream.ingested, store.rows(), plan.graph_key, self.options, store.folder
+        )
+        return [(source.key, source)]
+
+    def provide(self, upstream: Upstream) -> Upstream:
+        key = upstream.statuses[self.name].wanted[0].decode()
+        shard = upstream.stores[self.name].shard_with(key)
+        return replace(upstream, built_graph=(key, shard)) if shard else upstream
+
+    @classmethod
+    def describe(cls, upstream: Upstream) -> str | None:
+        if not (graph := upstream.graph()):
+            return None
+        report = graph.report()
+        line = "graph: {entities:,} entities, {triples:,} triples"
+        if report["mrr"] is not None:
+            line += "; held-out MRR {mrr:.3f}, Hits@10 {hits_at_10:.3f}"
+        return line.format(**report)
+
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        if graph := upstream.graph():
+            yield graph.report()
 
     def settings(self) -> dict[str, Any]:
         settings = self.options.model_dump(exclude={"rebuild_after"})

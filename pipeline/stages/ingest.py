@@ -1,21 +1,30 @@
 """`ingest`: a row an article, with clean text, sentences, a split and its images' keys."""
 
 import errno
+import logging
 import os
 import stat
 import unicodedata
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import pyarrow as pa
 
 from standfirst.data.corpora.entry import Draft, Entry, ImageRef
 from standfirst.data.corpora.markdown import is_markdown, plain_text
-from standfirst.data.errors import BadInput, one_line
+from standfirst.data.corpus import Corpus
+from standfirst.data.errors import BadInput, StandfirstError, one_line
 from standfirst.data.records import ARTICLE
 from standfirst.data.store.keys import bucket, digest, digest_bytes
+from standfirst.data.store.shards import Failure
 from standfirst.data.text import detokenize, is_tokenized, sentence_spans, split_sentences
-from standfirst.pipeline.stage import Stage
+from standfirst.pipeline.review import SHOWN, warn_each
+from standfirst.pipeline.stage import Exported, Keyed, Stage
+from standfirst.pipeline.upstream import Upstream
+
+log = logging.getLogger(__name__)
 
 MAX_IMAGE_BYTES = 200 << 20
 _SPLIT_NAMES = {
@@ -32,8 +41,22 @@ class Ingest(Stage):
 
     name = "ingest"
     version = 2
+    reads = ()
+    divided = False
     rows_per_process = 500
     typical_row = (0.002, 6_000)
+
+    @classmethod
+    def has_input(cls, upstream: Upstream) -> bool:
+        return upstream.plan.entries is not None
+
+    @classmethod
+    def create(cls, upstream: Upstream) -> Self:
+        return cls(upstream.plan.references)
+
+    def inputs(self, upstream: Upstream) -> Keyed:
+        assert upstream.plan.entries is not None
+        return ((entry.key, entry) for entry in upstream.plan.entries())
 
     def settings(self) -> dict[str, Any]:
         return {"references": self.references}
@@ -49,6 +72,38 @@ class Ingest(Stage):
 
     def compute(self, prepared: list[dict[str, Any]]) -> pa.RecordBatch:
         return pa.RecordBatch.from_pylist(prepared, ARTICLE)
+
+    def provide(self, upstream: Upstream) -> Upstream:
+        rows = upstream.rows(self.name)
+        positions = rows.locate(upstream.statuses[self.name].listed)
+        return replace(upstream, ingested=Corpus(rows, positions[positions >= 0]))
+
+    def review(self, upstream: Upstream, changed: bool) -> None:
+        if not upstream.corpus:
+            failures = list(upstream.statuses[self.name].failures.values())
+            first = "".join(f": {failure.name}: {failure.reason}" for failure in failures[:1])
+            raise StandfirstError(f"the input has no usable article{first}")
+        ids, missing = Counter[str](), []
+        for row in upstream.corpus.read("id", "missing_images"):
+            ids[row["id"]] += 1
+            missing += [
+                f"missing image {image['image'][:200]} of {row['id']}: {image['reason']}"
+                for image in row["missing_images"]
+            ]
+        warn_each(upstream, missing, "more images are missing", SHOWN if changed else 1)
+        if repeated := [name for name, count in ids.items() if count > 1]:
+            log.warning(f"{len(repeated):,} duplicate ids, all kept: {', '.join(repeated[:SHOWN])}")
+
+    def problems(self, upstream: Upstream) -> Iterator[Failure]:
+        yield from super().problems(upstream)
+        for row in upstream.corpus.read("id", "missing_images"):
+            for image in row["missing_images"]:
+                yield Failure(image["image"], f"missing from {row['id']}: {image['reason']}")
+
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        images = "images", "captions", "more_captions", "gold_images", "missing_images"
+        return upstream.corpus.read("id", "split", "subset", "title", "text", "summary", *images)
 
 
 def _row(draft: Draft) -> dict[str, Any]:

@@ -2,26 +2,24 @@
 
 import logging
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from standfirst.data.corpus import Corpus
-from standfirst.data.detections import Detections
+from standfirst.data.detections import SOURCES
 from standfirst.data.graphs.graph import EmbeddedGraph
-from standfirst.data.records import LINK
+from standfirst.data.records import LINK, Article
 from standfirst.data.relevance import detected_text
 from standfirst.data.store.keys import digest, digest_file
-from standfirst.data.store.rows import Keys, Rows
 from standfirst.data.store.shards import read_shard
-from standfirst.pipeline.stage import Stage
-from standfirst.pipeline.stages.vision import vision_inputs
+from standfirst.pipeline.plan import Plan
+from standfirst.pipeline.stage import ArticleStage, Exported, ImageStage, Keyed, Stage
+from standfirst.pipeline.upstream import Upstream
 
 if TYPE_CHECKING:
     from standfirst.pipeline.linking.linker import Linker
@@ -30,13 +28,27 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Link(Stage):
+class _Linking(Stage):
+    """What both stages share: a linker over the plan's graph."""
+
     graph: Path  # its shard
     ner: str
 
-    name = "link"
     version = 1
     typical_row = (0.005, 2_000)
+
+    @classmethod
+    def is_wanted(cls, plan: Plan) -> bool:
+        return plan.builds_graph or plan.graph_shard is not None
+
+    @classmethod
+    def has_input(cls, upstream: Upstream) -> bool:
+        return upstream.ingested is not None and upstream.graph_shard is not None
+
+    @classmethod
+    def create(cls, upstream: Upstream) -> Self:
+        assert upstream.graph_shard is not None
+        return cls(upstream.graph_shard, upstream.plan.recipe.link.ner)
 
     def settings(self) -> dict[str, Any]:
         graph = EmbeddedGraph(read_shard(self.graph))
@@ -54,11 +66,62 @@ class Link(Stage):
         return pa.record_batch([entities], LINK)
 
 
-class ImageLink(Link):
-    """The same for the names and words that were found in an image."""
+class Link(_Linking, ArticleStage):
+    """Finds the graph's entities in each article."""
+
+    name = "link"
+    group = "entities"
+    reads = "ingest", "graph"
+
+    def prepare(self, item: Article) -> dict[str, Any]:
+        return {"title": item.title, "text": item.text, "sentences": item.sentences}
+
+    def review(self, upstream: Upstream, changed: bool) -> None:
+        if not changed or not upstream.plan.references:
+            return
+        rows = upstream.rows(self.name)
+        lengths = [batch["entities"].value_lengths().to_numpy() for batch in rows.batches]
+        counts = np.concatenate(lengths)[rows.locate(upstream.statuses[self.name].wanted)]
+        covered, each = np.mean(counts > 0), counts.mean()
+        log.info(f"link: {covered:.0%} of articles have an entity; {each:.1f} mentions each")
+        if covered < 0.5:
+            log.warning(
+                "the graph barely matches the corpus: check its labels, or pass --kg corpus"
+            )
+
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        for sample in upstream.shards().samples(upstream.corpus):
+            yield {"id": sample.article.id, "entities": sample.text_entities()}
+
+
+class ImageLink(_Linking):
+    """Finds the graph's entities among the names and words that were found in each image."""
 
     name = "image_link"
+    reads = "ingest", "graph", *SOURCES
     unit = "images"
+
+    @classmethod
+    def has_input(cls, upstream: Upstream) -> bool:
+        joins = upstream.plan.recipe.model.join
+        return joins and super().has_input(upstream) and bool(upstream.detections().rows)
+
+    def inputs(self, upstream: Upstream) -> Keyed:
+        detections = upstream.detections()
+        for image in ImageStage.images(upstream):
+            key, text = detected_text(detections.leading(image.key))
+            if text:
+                lines = [list(line.span()) for line in re.finditer(".+", text)]
+                yield key, {"title": "", "text": text, "sentences": lines}
+
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        shards = upstream.shards()
+        for key, name in ImageStage.named_images(upstream):
+            mentions = shards.image_mentions(shards.detections.leading(key))
+            entities = [{"id": mention["id"], "label": mention["label"]} for mention in mentions]
+            yield {"image": name, "entities": entities}
 
 
 @lru_cache(maxsize=1)  # Both stages use one, and a large graph takes long to index.
@@ -66,30 +129,6 @@ def _linker(graph: Path, ner: str) -> "Linker":
     from standfirst.pipeline.linking.linker import Linker
 
     return Linker(EmbeddedGraph(read_shard(graph)), ner)
-
-
-def image_link_inputs(
-    corpus: Corpus, cap: int, detections: Detections
-) -> Iterator[tuple[str, Any]]:
-    for image, _ in vision_inputs(corpus, cap):
-        key, text = detected_text(detections.leading(image))
-        if text:
-            lines = [list(line.span()) for line in re.finditer(".+", text)]
-            yield key, {"title": "", "text": text, "sentences": lines}
-
-
-def link_inputs(corpus: Corpus) -> Iterator[tuple[str, dict[str, Any]]]:
-    for row in corpus.read("text_key", "title", "text", "sentences"):
-        yield row.pop("text_key"), row
-
-
-def report_coverage(rows: Rows, wanted: Keys) -> None:
-    lengths = [batch["entities"].value_lengths().to_numpy() for batch in rows.batches]
-    counts = np.concatenate(lengths)[rows.locate(wanted)]
-    covered = np.mean(counts > 0)
-    log.info(f"link: {covered:.0%} of articles have an entity; {counts.mean():.1f} mentions each")
-    if covered < 0.5:
-        log.warning("the graph barely matches the corpus: check its labels, or pass --kg corpus")
 
 
 def _pipeline_identity(name: str) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module, metadata
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from PIL import ImageFont
 
 from standfirst.data.settings.captions import OcrSettings
 from standfirst.pipeline.detectors.detector import Detector, Pixels, RawDetection, engine_imports
+from standfirst.pipeline.stage import Exported
+from standfirst.pipeline.upstream import Upstream
 
 # Corners [4, 2] clockwise from the top left of the text as it reads; the text; a confidence.
 Line = tuple[NDArray[np.float32], str, float]
@@ -28,6 +30,19 @@ class Ocr(Detector):
 
     def __post_init__(self) -> None:
         self.uses_model = self.options.engine == "easyocr"
+
+    @classmethod
+    def create(cls, upstream: Upstream) -> Self:
+        return cls(upstream.plan.recipe.ocr)
+
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        for image, found in cls.in_pixels(upstream):
+            tokens = [
+                {"text": word.text, "box": box, "confidence": round(word.score, 4)}
+                for word, box in found
+            ]
+            yield {"image": image, "tokens": tokens}
 
     def settings(self) -> dict[str, Any]:
         """Each engine's release fixes the checksums of its weights."""

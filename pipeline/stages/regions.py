@@ -1,7 +1,7 @@
 """`regions`: a row an image, with its objects' features and boxes, and a feature for the box of
 each face and word that was found in it. The first object is the whole image."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +12,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from standfirst.data.corpus import Corpus
-from standfirst.data.detections import Detections, regions_key
+from standfirst.data.detections import SOURCES, Detections, regions_key
 from standfirst.data.errors import one_line
 from standfirst.data.images import StoredImage
+from standfirst.data.records import Article, Labels
 from standfirst.data.settings.features import RegionSettings
 from standfirst.data.store.keys import digest_file
-from standfirst.data.store.rows import Rows, tensor_column
-from standfirst.pipeline.stage import Stage
-from standfirst.pipeline.stages.vision import vision_inputs
+from standfirst.data.store.rows import tensor_column
+from standfirst.pipeline.plan import Plan
+from standfirst.pipeline.stage import Exported, ImageStage, Keyed
+from standfirst.pipeline.upstream import Upstream
 from standfirst.runtime.weights import ModelUnavailable
 
 if TYPE_CHECKING:
@@ -39,12 +40,49 @@ class ImageWithBoxes:
         return str(self.image)
 
 
-class Regions(Stage):
+class Regions(ImageStage):
     """`prepare` gives the objects' boxes, and their features followed by those of the findings."""
 
     name = "regions"
     version = 1
-    unit = "images"
+
+    @classmethod
+    def needs(cls, plan: Plan) -> Sequence[str]:
+        return ["vision", *SOURCES] if plan.recipe.regions.engine == "pooled" else SOURCES
+
+    @classmethod
+    def create(cls, upstream: Upstream) -> "Regions":
+        plan = upstream.plan
+        if plan.recipe.regions.engine == "pooled":
+            return PooledRegions(upstream.stores["vision"].settings)
+        return DetectedRegions.from_settings(plan.recipe.regions, plan.download)
+
+    def inputs(self, upstream: Upstream) -> Keyed:
+        unnamed = Detections(upstream.detections().rows)  # A face has its box, named or not.
+        vision = upstream.rows("vision") if "vision" in self.needs(upstream.plan) else None
+        earlier = [rows for rows in [*unnamed.rows.values(), vision] if rows is not None]
+        for image in self.images(upstream):
+            if not all(image.key in rows for rows in earlier):
+                continue
+            leading = unnamed.leading(image.key)
+            boxes = np.array([detection.box for detection in leading], np.float32).reshape(-1, 4)
+            tokens = None if vision is None else vision.tensors([image.key], "tokens")[0]
+            yield regions_key(image.key, leading), ImageWithBoxes(image, boxes, tokens)
+
+    @classmethod
+    def keys_for(
+        cls, upstream: Upstream, article: Article, labels: Labels, images: list[int]
+    ) -> list[str]:
+        detections, keys = upstream.detections(), (article.image_keys[index] for index in images)
+        return [regions_key(key, detections.leading(key)) for key in keys]
+
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        """Yield the objects' boxes, as shares of the sides. The features are in the shards."""
+        shards = upstream.shards()
+        for key, name in cls.named_images(upstream):
+            if regions := shards.regions_of(key):
+                yield {"image": name, "boxes": regions.boxes.tolist()}
 
     def compute(self, prepared: list[tuple[_Array, _Array]]) -> pa.RecordBatch:
         boxes, features = zip(*prepared, strict=True)
@@ -122,17 +160,6 @@ class DetectedRegions(Regions):
 
     def compute(self, prepared: list[Any]) -> pa.RecordBatch:
         return super().compute([self._finder(image, boxes) for image, boxes in prepared])
-
-
-def regions_inputs(
-    corpus: Corpus, cap: int, detections: Detections, vision: Rows | None
-) -> Iterator[tuple[str, ImageWithBoxes]]:
-    for key, image in vision_inputs(corpus, cap):
-        if all(key in rows for rows in [*detections.rows.values(), vision] if rows is not None):
-            leading = detections.leading(key)
-            boxes = np.array([detection.box for detection in leading], np.float32).reshape(-1, 4)
-            tokens = None if vision is None else vision.tensors([key], "tokens")[0]
-            yield regions_key(key, leading), ImageWithBoxes(image, boxes, tokens)
 
 
 def _ragged(arrays: tuple[_Array, ...], kind: type) -> pa.Array:

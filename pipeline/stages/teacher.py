@@ -4,20 +4,20 @@ Eq. 11, as logits: the cosine times the model's own scale. At a temperature of 1
 give a distribution so flat that nothing can be learned from it.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from standfirst.data.corpus import Corpus
-from standfirst.data.records import TEACHER, Article, teacher_key
-from standfirst.data.store.rows import Rows
-from standfirst.pipeline.stage import Stage, batched
+from standfirst.data.batches import batched
+from standfirst.data.records import TEACHER, Article, Labels, teacher_key
+from standfirst.pipeline.stage import Exported, Keyed, Stage, row_values
+from standfirst.pipeline.stages.vision import Vision
+from standfirst.pipeline.upstream import Upstream
 
 if TYPE_CHECKING:
     from standfirst.pipeline.vision.towers import TextTower
@@ -37,10 +37,47 @@ class Teacher(Stage):
 
     name = "teacher"
     version = 1
+    group = "features"
+    reads = ("vision",)
     batch_size = 32
     chunk_size = 32
     uses_model = True
     typical_row = (0.2, 150)
+
+    @classmethod
+    def has_input(cls, upstream: Upstream) -> bool:
+        return "vision" in upstream.stores
+
+    @classmethod
+    def create(cls, upstream: Upstream) -> Self:
+        vision = Vision.create(upstream)
+        identity = upstream.stores["vision"].settings["teacher.model"]
+        return cls(vision.teacher, identity, vision.precision)
+
+    def inputs(self, upstream: Upstream) -> Keyed:
+        vision, cap = upstream.rows("vision"), upstream.plan.recipe.vision.max_images
+        failed = set(upstream.statuses["vision"].failures)
+        for article, labels in upstream.part.labelled():
+            if failed.issuperset(article.image_keys[:cap]):
+                continue
+            encoded = article.encoded_images(vision, cap)
+            embeddings = vision.tensors([article.image_keys[i] for i in encoded], "embedding")
+            queries = _queries(article, labels.summary)
+            yield teacher_key(article, labels, encoded), (queries, embeddings)
+
+    @classmethod
+    def keys_for(
+        cls, upstream: Upstream, article: Article, labels: Labels, images: list[int]
+    ) -> str:
+        return teacher_key(article, labels, images)
+
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        vision, rows = upstream.rows("vision"), upstream.rows(cls.name)
+        for article, labels in upstream.corpus.labelled():
+            encoded = article.encoded_images(vision, upstream.plan.recipe.vision.max_images)
+            logits = row_values(rows, teacher_key(article, labels, encoded))
+            yield {"id": article.id, "images": [article.images[i] for i in encoded], **logits}
 
     def settings(self) -> dict[str, Any]:
         return {"teacher.model": self.identity, "vision.precision": self.precision}
@@ -85,16 +122,3 @@ def _queries(article: Article, summary: str) -> dict[str, list[str]]:
         "lead": [lead or article.title],
     }
     return {name: [t[:_LONGEST_TEXT] for t in texts if t] for name, texts in queries.items()}
-
-
-def teacher_inputs(
-    corpus: Corpus, vision: Rows, failed: set[str], cap: int
-) -> Iterator[tuple[str, _Input]]:
-    for article, labels in corpus.labelled():
-        if not failed.issuperset(article.image_keys[:cap]):
-            encoded = article.encoded_images(vision, cap)
-            embeddings = vision.tensors([article.image_keys[i] for i in encoded], "embedding")
-            yield (
-                teacher_key(article, labels, encoded),
-                (_queries(article, labels.summary), embeddings),
-            )

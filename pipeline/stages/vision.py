@@ -1,19 +1,17 @@
 """`vision`: a row an image, with its frozen visual tokens and the teacher's embedding."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from standfirst.data.corpus import Corpus
 from standfirst.data.errors import StandfirstError
 from standfirst.data.images import StoredImage
-from standfirst.data.recipe import Recipe
 from standfirst.data.store.rows import tensor_column
-from standfirst.pipeline.stage import Stage
+from standfirst.pipeline.stage import Exported, ImageStage
+from standfirst.pipeline.upstream import Upstream
 from standfirst.runtime.weights import model_folder, model_identity, model_type
 
 if TYPE_CHECKING:
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Vision(Stage):
+class Vision(ImageStage):
     encoder: Path
     teacher: Path
     grid: int
@@ -31,14 +29,15 @@ class Vision(Stage):
 
     name = "vision"
     version = 1
-    unit = "images"
+    group = "features"
     batch_size = 32
     chunk_size = 64
     uses_model = True
     typical_row = (0.15, 9_300)
 
     @classmethod
-    def from_recipe(cls, recipe: Recipe, download: bool) -> "Vision":
+    def create(cls, upstream: Upstream) -> Self:
+        recipe, download = upstream.plan.recipe, upstream.plan.download
         encoder = model_folder(recipe.vision.model, "vision.model", download)
         teacher = model_folder(recipe.teacher.model or str(encoder), "teacher.model", download)
         for setting, folder, kinds in [
@@ -81,6 +80,11 @@ class Vision(Stage):
             raise StandfirstError(f"{self.encoder} gave numbers that are not finite in fp16")
         return pa.record_batch({name: tensor_column(v.numpy()) for name, v in columns.items()})
 
-
-def vision_inputs(corpus: Corpus, cap: int) -> Iterator[tuple[str, StoredImage]]:
-    return ((image.key, image) for image in corpus.images(cap))
+    @classmethod
+    def export(cls, upstream: Upstream) -> Exported:
+        """Yield the teacher's embeddings. The visual tokens are too large for JSON."""
+        rows = upstream.rows(cls.name)
+        for image in cls.images(upstream):
+            if image.key in rows:
+                (embedding,) = rows.tensors([image.key], "embedding")
+                yield {"image": image.name, "key": image.key, "embedding": embedding.tolist()}

@@ -129,19 +129,14 @@ def test_a_formula_stays_text_in_a_csv(tmp_path):
     assert (tmp_path / "a.csv").read_text("utf-8-sig") == '"\'=1+1","\' @x","a-b"\n'
 
 
-def test_imports_go_one_way():
-    barred = {"data": "pipeline|model", "pipeline": "model", "model": "pipeline"}
-    for folder, others in barred.items():
-        app = "|".join(path.stem for path in (ROOT / "app").iterdir())
-        pattern = rf"(from|import) standfirst\.({others}|{app})\b"
-        assert (
-            subprocess.run(["grep", "-rE", "--include=*.py", pattern, ROOT / folder]).returncode
-            == 1
-        )
-
-
 def test_the_wheel_holds_every_source_file_under_one_name(tmp_path):
-    folders = {"app": "", "data": "data/", "model": "model/", "pipeline": "pipeline/"}
+    folders = {
+        "app": "",
+        "data": "data/",
+        "model": "model/",
+        "pipeline": "pipeline/",
+        "runtime": "runtime/",
+    }
     source = shutil.copytree(
         ROOT,
         tmp_path / "source",

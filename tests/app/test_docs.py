@@ -3,8 +3,8 @@ from pathlib import Path
 
 from builders import ARTICLES
 
-from standfirst.cli.arguments import parser
 from standfirst.cli.demo import SAMPLE
+from standfirst.cli.main import COMMANDS
 from standfirst.data.recipe import Recipe, load_recipe
 
 ROOT = Path(__file__).parents[2]
@@ -24,7 +24,7 @@ def test_every_documented_command_and_link_exists():
     for path, text in PAGES.items():
         code = " ".join(re.findall(r"```sh.*?```|`[^`\n]+`", text, re.DOTALL))
         for command in re.findall(r"\bstandfirst ([a-z]+)", code):
-            assert re.search(rf"^ +{command}\b", parser().format_help(), re.MULTILINE), command
+            assert command in COMMANDS
         for target in re.findall(r"\]\(([^)#]+)", text):
             assert (path.parent / target).exists(), target
 

@@ -12,8 +12,8 @@ import pytest
 from builders import photo, write_jsonl
 from detectors import DLIB_WEIGHTS, EASYOCR_WEIGHTS, save_faster_rcnn
 
-from standfirst.cli.arguments import parser
 from standfirst.cli.demo import SAMPLE
+from standfirst.cli.main import parse
 
 ROOT = Path(__file__).parents[2]
 
@@ -92,8 +92,4 @@ def test_every_documented_command_line_parses():
     commands = [
         shlex.split(line, comments=True) for line in lines if line.startswith("standfirst ")
     ]
-    assert (
-        [parser().parse_args(words[1:]).command for words in commands]
-        == [w[1] for w in commands]
-        != []
-    )
+    assert [parse(words[1:]).command for words in commands] == [w[1] for w in commands] != []

@@ -10,7 +10,7 @@ from standfirst.data.detections import Detection
 from standfirst.data.images import StoredImage
 from standfirst.data.store.keys import digest_bytes
 from standfirst.report.cards import caption_card, summary_card
-from standfirst.report.page import listing, write_page
+from standfirst.report.page import listed
 from standfirst.results import Caption, ScoredImage, Summary
 
 MARKUP = "\"'></style><img src=http://127.0.0.1:9/x onerror=alert(1)><script>alert(2)</script>"
@@ -51,7 +51,7 @@ def results():
 def test_markup_shows_as_text_and_nothing_is_loaded(browser, tmp_path):
     summary, caption = results()
     cards = [summary_card(summary, True, [f"remark {MARKUP}"]), caption_card(caption, True)]
-    write_page(tmp_path / "r.html", MARKUP, cards)
+    list(listed(cards, tmp_path / "r.html", MARKUP, lambda card, in_full: card))
     page, requests = browser.new_page(), []
     page.on("request", lambda request: requests.append(request.url.split(":")[0]))
     page.goto((tmp_path / "r.html").as_uri())
@@ -67,7 +67,7 @@ def test_markup_shows_as_text_and_nothing_is_loaded(browser, tmp_path):
 
 
 def test_a_long_report_has_every_result_and_shows_the_first(browser, tmp_path):
-    write_page(tmp_path / "r.html", "Many", listing([results()[0]] * 450, summary_card))
+    list(listed([results()[0]] * 450, tmp_path / "r.html", "Many", summary_card))
     page = browser.new_page()
     page.goto((tmp_path / "r.html").as_uri())
     assert page.locator("article").count() == 450 and page.locator("article:visible").count() == 200

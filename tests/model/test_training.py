@@ -56,10 +56,11 @@ def trainer(msmo, tiny, cache, tmp_path):
         workspace = Workspace(
             WorkFolder.open(tmp_path, str(msmo), None, str(cache), str(tiny), settings)
         )
-        workspace.run(plan := workspace.plan(), "entities", "features")
-        shards = plan.shards()
-        task = SummaryTask(shards, TrainingData.of(shards), plan.recipe, None)
-        return Trainer(task, plan.recipe.train, RunFolder(tmp_path / "run"))
+        pipeline = workspace.pipeline()
+        workspace.run(pipeline, "entities", "features")
+        shards = pipeline.upstream.shards()
+        task = SummaryTask(shards, TrainingData.of(shards), pipeline.plan.recipe, None)
+        return Trainer(task, pipeline.plan.recipe.train, RunFolder(tmp_path / "run"))
 
     return make
 

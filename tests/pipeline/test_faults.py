@@ -15,7 +15,8 @@ from standfirst.data.errors import StandfirstError
 from standfirst.data.store.keys import digest
 from standfirst.data.store.shards import Store, read_shard
 from standfirst.pipeline.executors.ray_cluster import connect
-from standfirst.pipeline.runner import Job, RunOptions, run_job
+from standfirst.pipeline.plan import RunOptions
+from standfirst.pipeline.runner import Job, run_job
 
 # The command line, saving every chunk, so that kills land among many commits.
 EAGER = """

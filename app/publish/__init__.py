@@ -1,0 +1,1 @@
+"""Taking results out to a spreadsheet, and back into a site."""

@@ -1,0 +1,58 @@
+"""The runs behind the paper's Tables 2 and 3 and Figure 4."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from standfirst.data.store.atomic import write_json, write_text
+from standfirst.evaluate.comparison import compare
+from standfirst.evaluate.summaries import evaluate_summaries
+from standfirst.model.checkpoint import Checkpoint
+from standfirst.reproduce.tables import plot_alphas, tables
+from standfirst.train import train_summarizer
+from standfirst.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+RESULTS = Path("reproduction/results.json")
+SYSTEMS = {
+    "EGMS": [],
+    "BART": ["model.images=none"],
+    "w/o IS": ["train.alpha=0"],
+    "w/o EI": ["model.images=text-image"],
+    "w/o TI": ["model.images=entity-image"],
+}
+
+
+def reproduce(workspace: Workspace, alphas: Sequence[float]) -> tuple[dict[str, Any], str] | None:
+    """Train and score every system. Return the results and their tables, in the first process."""
+    from standfirst.model.training.processes import process_group
+
+    work, base = workspace.work, workspace.work.recipe()
+    sweep = {alpha: f"alpha {alpha:g}" for alpha in alphas} | {base.train.alpha: "EGMS"}
+    changes = SYSTEMS | {name: [f"train.alpha={alpha}"] for alpha, name in sweep.items()}
+    runs = {}
+    with process_group():
+        for name, change in changes.items():
+            log.info(f"== training {name}")
+            runs[name] = train_summarizer(workspace, base.changed(*change))
+
+    results: dict[str, Any] = {}
+    for name, run in runs.items():
+        if run is None:
+            return None  # Under torchrun, the first process evaluates alone.
+        log.info(f"== evaluating {name}")
+        checkpoints = [Checkpoint.open(folder) for folder, _ in run.best()]
+        results[name] = evaluate_summaries(replace(workspace, settings={}), checkpoints)
+        pair = (Path(results[system]["predictions"]) for system in (name, "EGMS"))
+        results[name]["against_egms"] = compare(*pair)
+
+    path = work.folder / RESULTS
+    text = tables(results, work.corpus or "", work.recipe_name or "default")
+    write_json(path, results)
+    write_text(path.with_name("tables.md"), text + "\n")
+    by_alpha = {alpha: results[name] for alpha, name in sweep.items()}
+    plot_alphas(by_alpha, results["EGMS"], path.with_name("figure4.png"))
+    return results, text
