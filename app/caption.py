@@ -24,11 +24,9 @@ from standfirst.pipeline.upstream import Upstream
 from standfirst.plans import ModelPlan
 from standfirst.results import Caption
 
-# What a camera, a screenshot tool or an editor's program puts there by itself.
-_PLACEHOLDER = re.compile(
-    r"(img|image|dsc[nf]?|pxl|p|photo|picture|screen ?shot|untitled|alt( text)?|image description)"
-    r"([\W\d_]|at|am|pm)*",
-    re.IGNORECASE,
+# A file's name as a camera or a screenshot tool gives it, without its suffix.
+_DEVICE_NAME = re.compile(
+    r"(img|image|dsc[nf]?|pxl|p|screen ?shot)[ _-]?\d{3}([\W\d_]|at|am|pm)*", re.IGNORECASE
 )
 
 
@@ -125,7 +123,7 @@ def alt_text(caption: str, image_name: str) -> str | None:
     stem = PurePosixPath(unquote(image_name).replace("\\", "/")).stem
     is_stem = written == stem and (" " not in stem or not re.search("[a-z]{3} [a-z]", stem))
     is_file = PurePosixPath(written).suffix.lower() in IMAGE_SUFFIXES and len(written.split()) < 8
-    if not written or is_stem or is_file or _PLACEHOLDER.fullmatch(written):
+    if not written or is_stem or is_file or _DEVICE_NAME.fullmatch(written):
         return None
     return written
 

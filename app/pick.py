@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from standfirst.data.progress import counted
+from standfirst.data.samples import fair_gold_images
 from standfirst.data.store.cache import is_writable
 from standfirst.data.store.keys import digest
 from standfirst.model.picker.fitting import EditorsChoice, fit
@@ -56,7 +57,7 @@ def editors_choices(pipeline: Pipeline) -> tuple[Upstream, list[EditorsChoice]]:
     rows = [
         (labels.split == "train", digest(article.id), index)
         for index, (article, labels) in enumerate(corpus.labelled())
-        if labels.split != "test" and labels.gold_images and len(article.images) > 1
+        if labels.split != "test" and fair_gold_images(article, labels) and len(article.images) > 1
     ]
     scored = "vision" in Summaries.needs(plan) and _learned_to_score(plan)
     if scored and len(held_out := [row for row in rows if not row[0]]) >= _ENOUGH:

@@ -97,12 +97,14 @@ class Request:
                 "give the checkpoint of a captioner, or a work folder in which "
                 "`standfirst train --task caption` has made one"
             )
-        if not any(pipeline.upstream.corpus.images()):
-            raise StandfirstError("the input has no image")
+        decoded = False
         for window in _windows(pipeline):
             captioning = self._captioning(window, None) or window
-            captioning.run(Captions.name)
+            counts = captioning.run(Captions.name)[Captions.name]
+            decoded |= bool(counts["computed"] or counts["reused"])
             yield from caption_results(captioning.upstream, self.captions == "missing")
+        if not decoded and self.captions == "all" and pipeline.plan.options.part == (0, 1):
+            raise StandfirstError("the input has no image that could be decoded")
 
     def inspect(
         self, work: WorkFolder, ingest: bool = False

@@ -45,6 +45,20 @@ class LabelledSample:
     teacher: list[float] = field(default_factory=list)  # a logit an image, against the reference
     named: list[float] = field(default_factory=list)  # how far the reference names what each shows
 
+    @property
+    def gold_images(self) -> list[str]:
+        return fair_gold_images(self.sample.article, self.labels)
+
+
+def fair_gold_images(article: Article, labels: Labels) -> list[str]:
+    """Return the gold images, unless a pick among the article's images would be no test of them.
+
+    That is so when none is among those images, or when one is there only because it is gold.
+    """
+    if not set(labels.gold_images).intersection(article.images):
+        return []
+    return labels.gold_images
+
 
 @dataclass(frozen=True)
 class Regions:

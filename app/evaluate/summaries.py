@@ -56,10 +56,16 @@ def evaluate_summaries(
         "split": recipe.eval.split,
         "articles": len(rows),
         "with_gold_images": sum("ip" in row for row in scores),
+        "gold_left_out": sum(bool(r["gold_images"]) and "ip" not in r["scores"] for r in rows),
         "rouge_scorer": SCORER_NAMES[recipe.eval.rouge],
         "picker": {"weights": pickers[0].weights, "fitted_to": pickers[0].articles},
         "checkpoints": [str(checkpoint.folder) for checkpoint in checkpoints],
     }
+    if left_out := report["gold_left_out"]:
+        log.warning(
+            f"{left_out:,} articles are left out of image precision, since their gold image is not "
+            "among their own images"
+        )
     cards = _cards(upstream, pickers[0], runs[0])
     merits = [row.get("rouge1", 1) + row.get("ip", 1) for row in scores]
     folder = workspace.work.folder
@@ -70,7 +76,10 @@ def scoreboard(report: dict[str, Any]) -> Scoreboard:
     method = "{articles:,} {split} articles, {with_gold_images:,} with gold images; {rouge_scorer}"
     if (count := len(report["checkpoints"])) > 1:
         method += f"; the mean of {count} checkpoints"
-    return Scoreboard.of(report, METRICS, method.format(**report) + "; 95% intervals")
+    method += "; 95% intervals"
+    if report["gold_left_out"]:
+        method += "; {gold_left_out:,} left out of IP, whose gold image is not among their own"
+    return Scoreboard.of(report, METRICS, method.format(**report))
 
 
 def _summarize_split(workspace: Workspace, checkpoint: Checkpoint | None) -> Upstream:

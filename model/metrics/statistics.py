@@ -1,6 +1,6 @@
 """Image precision, and the statistics that go with any score."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,18 @@ _RESAMPLES = 2000
 
 
 def image_precision(picks: Sequence[str], gold: Sequence[str]) -> Scores:
-    """Eq. 17, against all gold images and against the first three; nothing without a label."""
+    """Compute Eq. 17 against all gold images and against the first three, if there are any."""
     if not gold:
         return {}
     references = {"ip": gold, "ip_first3": gold[:3]}
-    return {n: sum(pick in r for pick in picks) / max(len(picks), 1) for n, r in references.items()}
+    return {
+        name: sum(pick in images for pick in picks) / max(len(picks), 1)
+        for name, images in references.items()
+    }
 
 
 def column(rows: Sequence[Scores], name: str) -> NDArray[np.float64]:
-    """A score times 100, for the articles that have it."""
+    """Collect a score times 100, for the articles that have it."""
     return 100 * np.array([row[name] for row in rows if name in row], np.float64)
 
 
@@ -28,19 +31,23 @@ def mean(values: NDArray[np.float64]) -> float | None:
 
 
 def interval(values: NDArray[np.float64]) -> list[float] | None:
-    """The 95% percentile bootstrap interval of the mean, over articles."""
-    if not len(values):
-        return None
-    means = [values[rng.integers(len(values), size=len(values))].mean() for rng in _draws()]
-    return [round(float(bound), 2) for bound in np.percentile(means, [2.5, 97.5])]
+    """Return the 95% percentile bootstrap interval of the mean, over articles."""
+    from scipy import stats
+
+    if len(values) < 2:
+        return [round(float(values[0]), 2)] * 2 if len(values) else None
+    found = stats.bootstrap([values], np.mean, method="percentile", **_resampling())
+    return [round(float(bound), 2) for bound in found.confidence_interval]
 
 
 def paired_test(first: NDArray[np.float64], second: NDArray[np.float64]) -> dict[str, Any]:
-    """The mean of `first - second`, its interval, and a two-sided permutation test's p-value."""
-    gaps = first - second
-    flipped = np.array([gaps @ rng.choice([-1, 1], len(gaps)) for rng in _draws()])
-    as_large = int((np.abs(flipped) >= abs(gaps.sum()) - 1e-9).sum())
-    p_value = round((as_large + 1) / (_RESAMPLES + 1), 4)
+    """Return the mean of `first - second`, its interval, and a permutation test's p-value."""
+    from scipy import stats
+
+    gaps, p_value = first - second, 1.0
+    if len(gaps) > 1:
+        test = stats.permutation_test([gaps], np.mean, permutation_type="samples", **_resampling())
+        p_value = round(float(test.pvalue), 4)
     return {
         "difference": mean(gaps),
         "interval": interval(gaps),
@@ -49,5 +56,6 @@ def paired_test(first: NDArray[np.float64], second: NDArray[np.float64]) -> dict
     }
 
 
-def _draws() -> Iterator[np.random.Generator]:
-    return iter([np.random.default_rng(0)] * _RESAMPLES)
+def _resampling() -> dict[str, Any]:
+    """Give SciPy a fixed seed, and batches that keep its memory level."""
+    return {"n_resamples": _RESAMPLES, "batch": 100, "rng": np.random.default_rng(0)}

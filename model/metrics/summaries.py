@@ -33,11 +33,11 @@ def scored_predictions(
         article, signals = sample.article, signals_of(sample, generated.scores)
         pick = picker(sample, generated.scores)
         picks = [article.images[sample.images[index]] for index in pick.order[:1]]
-        scores = image_precision(picks, labels.gold_images)
+        scores = image_precision(picks, labelled.gold_images)
         by_scorer = _name(sample, best_image(sample, signals.get("scorer")))
         has_scorer |= bool(by_scorer)
         if scores:
-            scores["ip_scorer"] = image_precision(by_scorer, labels.gold_images)["ip"]
+            scores["ip_scorer"] = image_precision(by_scorer, labelled.gold_images)["ip"]
         rows.append(
             {
                 "id": article.id,
@@ -82,7 +82,7 @@ def baselines(samples: Iterable[LabelledSample], scorer: str) -> dict[str, dict[
             "random_image": article.images,  # The share that is gold is a draw's exact expectation.
             "teacher_title": _name(sample, best_image(sample, signals_of(sample, []).get("title"))),
         }.items():
-            picked[name].append(image_precision(picks, labels.gold_images))
+            picked[name].append(image_precision(picks, labelled.gold_images))
     return {"lead3": means(rouge(leads, scorer), ROUGES)} | {
         name: means(rows, ("ip", "ip_first3")) for name, rows in picked.items()
     }

@@ -31,7 +31,7 @@ class EditorsChoice:
         """Return None unless the editor preferred some of the encoded images to others."""
         sample = labelled.sample
         names = (sample.article.images[index] for index in sample.images)
-        gold = [name in labelled.labels.gold_images for name in names]
+        gold = [name in labelled.gold_images for name in names]
         return cls(sample, [], gold) if len(set(gold)) == 2 else None
 
 

@@ -64,7 +64,8 @@ def test_unseen_names_and_words_are_copied_whole(cli, trained, test_data, tmp_pa
     (tmp_path / "broken.png").write_bytes(b"no image")
     shutil.copytree(next(trained.glob("work/runs/*/step-*")), tmp_path / "moved")
     images = "known.png", "stranger.png", "broken.png"
-    assert cli("caption", *images, "--checkpoint", "moved", "--gallery", "new", "--json").lines == [
+    rows = cli("caption", *images, "--checkpoint", "moved", "--gallery", "new", "--json").lines
+    assert [{name: row[name] for name in ("image", "caption")} for row in rows] == [
         {"image": "known.png", "caption": "Уго де ла Чавес stands by Zephyr."},
         {"image": "stranger.png", "caption": "A sign says Quartz."},
         {"image": "broken.png", "caption": None},
@@ -126,7 +127,7 @@ def test_an_article_corpus_trains_mixed_with_another_and_clean_keeps_both(
 
 
 def test_the_picked_image_has_alt_text_where_a_captioner_is_trained(cli, trained, tiny):
-    story = {"text": "Some news.", "images": [str(trained / "42.png")], "captions": ["Its own."]}
+    story = {"text": "Some news.", "images": [str(trained / "42.png")], "captions": ["42.png"]}
     corpus, written = (
         write_jsonl("c.jsonl", [story]),
         Captioner(work=trained / "work").caption(trained / "42.png"),
@@ -135,7 +136,10 @@ def test_the_picked_image_has_alt_text_where_a_captioner_is_trained(cli, trained
         cli("summarize", corpus, "--work", trained / "work", "--json").json["caption"]
         == written[0].caption
     )
-    assert cli("summarize", corpus, "--recipe", tiny, "--json").json["caption"] == "Its own."
+    write_jsonl(corpus, [story | {"captions": ["Its own."]}])
+    assert (
+        cli("summarize", corpus, "--work", trained / "work", "--json").json["caption"] == "Its own."
+    )
 
 
 def test_an_interrupted_run_ends_where_one_left_alone_does(cli, spawn, trained, tiny, tmp_path):

@@ -31,6 +31,11 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
+def hear_ctrl_c():
+    """A shell makes its background jobs ignore it, and they pass that on."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def stored(work, stage="ingest"):
     shards = Path(work).glob(f"stages/{stage}/*/*.arrow")
     return sorted(
@@ -104,7 +109,7 @@ def test_two_runs_at_once_with_workers(spawn, clean):
 
 
 def test_ctrl_c_keeps_what_is_done_and_exits_130(spawn, clean):
-    process = spawn(*COMMAND, "--workers", "1", before=["-c", EAGER])
+    process = spawn(*COMMAND, "--workers", "1", before=["-c", EAGER], preexec_fn=hear_ctrl_c)
     while not list(Path("work").rglob("*.arrow")) and process.poll() is None:
         time.sleep(0.002)
     process.send_signal(signal.SIGINT)
