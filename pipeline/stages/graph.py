@@ -33,8 +33,8 @@ class GraphSource:
     key: str
     kg: str | None
     identity: str  # of the graph's files, or FROM_CORPUS
-    corpus: Corpus | None
-    sketch: list[str]  # the corpus's smallest text keys: a sample that tells how much it changed
+    corpus: Corpus | None  # its training articles
+    sketch: list[str]  # their smallest text keys: a sample that tells how much they changed
     state: Path  # where training keeps its last epoch
 
 
@@ -55,27 +55,32 @@ def graph_source(
     settings: GraphSettings,
     folder: Path,
 ) -> GraphSource:
-    """The graph that is wanted: one already built, if it still fits the corpus.
+    """Return the graph that is wanted: one already built, if it still fits the corpus.
 
-    A graph that was made from a corpus, or cut to it, outlives small changes to it. Otherwise one
-    new article would retrain the vectors and relink all the others.
+    Only training articles shape a graph. One that was made from them, or cut to them, outlives
+    small changes. Otherwise one new article would retrain the vectors and relink all the others.
     """
     if kg is None and corpus is None:
         raise StandfirstError("no graph and no corpus: give --kg PATH or --corpus PATH")
-    if kg is None and corpus is not None:
-        corpus = corpus.split("train")
     identity = kg_identity(kg)
-    texts = {row["text_key"] for row in corpus.read("text_key")} if corpus else set()
+    training = None if corpus is None else corpus.split("train")
+    texts = _text_keys(training)
+    held_out = _text_keys(corpus) - texts
     sketch = heapq.nsmallest(_SKETCH, texts)
     key = digest(identity, sorted(texts))
     for row in built.read(np.arange(len(built)), ["key", "source", "sketch"]):
-        kept = (
+        still_fits = row["sketch"] is None or (
             row["key"] == last_key
-            and _changed(row["sketch"] or [], sketch) < settings.rebuild_after
+            and held_out.isdisjoint(row["sketch"])
+            and _changed(row["sketch"], sketch) < settings.rebuild_after
         )
-        if row["source"] == identity and (row["sketch"] is None or kept):
+        if row["source"] == identity and still_fits:
             key = row["key"]
-    return GraphSource(key, kg, identity, corpus, sketch, folder / f"{key}.training")
+    return GraphSource(key, kg, identity, training, sketch, folder / f"{key}.training")
+
+
+def _text_keys(corpus: Corpus | None) -> set[str]:
+    return {row["text_key"] for row in corpus.read("text_key")} if corpus else set()
 
 
 def _changed(before: list[str], now: list[str]) -> float:
@@ -163,6 +168,7 @@ class GraphStage(Stage):
         )
 
     def read(self, source: GraphSource) -> tuple[Graph, bool]:
+        """Return the graph, and whether it is the same for any corpus."""
         from standfirst.pipeline.transe.corpus_graph import graph_from_articles
         from standfirst.pipeline.transe.cut import cut_graph, is_too_large
 
@@ -170,9 +176,8 @@ class GraphStage(Stage):
             assert source.corpus is not None
             order = np.argsort([row["text_key"] for row in source.corpus.read("text_key")])
             sample = source.corpus.take(order[:_MOST_ARTICLES])
-            return graph_from_articles(
-                counted(sample.articles(), "terms", len(sample), "articles")
-            ), False
+            articles = counted(sample.articles(), "terms", len(sample), "articles")
+            return graph_from_articles(articles), False
         graph = read_graph(source.kg)
         if not is_too_large(graph, self.options):
             return graph, True
@@ -194,8 +199,8 @@ def graph_row(graph: Graph, vectors: Any, scores: dict[str, float | None]) -> pa
             **{name: pa.array([score], pa.float64()) for name, score in scores.items()},
             "identity": [digest(graph.ids, graph.names, graph.descriptions, edges.tobytes())],
             "ids": whole(pa.array(graph.ids, pa.string())),
-            "labels": whole(pa.array([own[0] for own in names], pa.string())),
-            "aliases": whole(pa.array([own[1:] for own in names], pa.list_(pa.string()))),
+            "labels": whole(pa.array([label for label, *_ in names], pa.string())),
+            "aliases": whole(pa.array([aliases for _, *aliases in names], pa.list_(pa.string()))),
             "descriptions": whole(pa.array(graph.descriptions, pa.string())),
             "edges": whole(tensor_column(edges)),
             "vectors": whole(tensor_column(vectors)),

@@ -94,7 +94,9 @@ def test_a_large_graph_is_cut_to_the_mentions_and_their_neighbours(cli):
     Path("kg.tsv").write_text(
         far + "Paris\tin\tFrance\nLyon\tin\tFrance\nsmelling salt\tis\tdrug\n"
     )
-    corpus = write_jsonl("c.jsonl", [{"text": "They sell smelling salts in Paris."}])
+    corpus = write_jsonl(
+        "c.jsonl", [{"text": "They sell smelling salts in Paris.", "split": "train"}]
+    )
     assert (
         cli(
             "run", "graph", "--kg", "kg.tsv", "--corpus", corpus, "--set", "graph.max_entities=10"
@@ -180,3 +182,17 @@ def test_a_repeated_triple_is_on_one_side_of_the_hold_out(tmp_path, form):
     parts = [part.tolist() for part in (training.train, training.valid, training.test)]
     triples = [tuple(triple) for part in parts for triple in part]
     assert all(parts) and len(triples) == len(set(triples)) == len(training.known.unique(dim=0))
+
+
+def test_a_cut_graph_holds_nothing_for_held_out_articles(cli):
+    def kept(oslo_split):
+        rows = [{"text": f"Day {day} in Paris.", "split": "train"} for day in range(20)]
+        rows += [{"text": "They met in Rome.", "split": "validation"}]
+        rows += [{"text": "They met in Oslo.", "split": oslo_split}]
+        given = "--corpus", write_jsonl("c.jsonl", rows), "--set", "graph.max_entities=5"
+        assert cli("run", "graph", "--kg", "kg.tsv", *given).status == 0
+        return standfirst.open_stage("graph")["ids"][0].as_py()
+
+    Path("kg.tsv").write_text("Paris\tin\tFrance\nOslo\tin\tNorway\nRome\tin\tItaly\n")
+    assert kept("train") == ["Paris", "France", "Oslo", "Norway"]
+    assert kept("test") == ["Paris", "France"]  # though the change is too small for a rebuild
