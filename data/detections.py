@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from standfirst.data.gallery import Gallery
 from standfirst.data.store.keys import digest
 from standfirst.data.store.rows import Rows
+
+if TYPE_CHECKING:  # The models run without the corpus readers that it imports.
+    from standfirst.data.gallery import Gallery
 
 SOURCES = ("faces", "ocr")  # stages, in the order in which their tokens get the captioner's slots
 _MOST_BOXES = 50  # from one source
@@ -28,7 +31,7 @@ class Detection:
 @dataclass(frozen=True)
 class Detections:
     rows: Mapping[str, Rows] = field(default_factory=dict)  # by source
-    gallery: Gallery | None = None
+    gallery: "Gallery | None" = None
 
     def of(self, image: str) -> list[Detection]:
         """List an image's detections by its key.

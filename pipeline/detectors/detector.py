@@ -65,7 +65,7 @@ class Detector(ImageStage):
 
 @contextmanager
 def engine_imports() -> Iterator[None]:
-    """Two packages install `cv2`, and the one that needs a desktop's libraries may have won."""
+    """Explain a failed import of `cv2`: of its two packages, one needs a desktop's libraries."""
     try:
         yield
     except ImportError as error:

@@ -49,9 +49,10 @@ class Reader:
         if height >= 1.5 * width:
             corners = np.roll(corners, -1, 0)
         line = self._line(pixels, corners)
-        if line[2] < _SURE and (turned := self._line(pixels, np.roll(corners, 2, 0)))[2] >= _SURE:
-            return turned
-        return line
+        if line[2] >= _SURE:
+            return line
+        turned = self._line(pixels, np.roll(corners, 2, 0))
+        return turned if turned[2] >= _SURE else line
 
     def _line(self, pixels: Pixels, corners: NDArray[np.float32]) -> Line:
         crop = get_rotate_crop_image(pixels, corners)
@@ -64,5 +65,5 @@ class Reader:
 
 
 def _batch_of_one(pixels: Pixels, size: list[int]) -> NDArray[np.float32]:
-    """[1, BGR, height, width], from -1 to 1."""
+    """Resize an image into [1, BGR, height, width], from -1 to 1."""
     return np.asarray(cv2.dnn.blobFromImage(pixels, 1 / 127.5, size, (127.5,) * 3, swapRB=True))

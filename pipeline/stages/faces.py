@@ -18,6 +18,7 @@ from standfirst.data.records import Article, Labels
 from standfirst.data.store.keys import digest, digest_file
 from standfirst.data.store.shards import Store
 from standfirst.pipeline.detectors.detector import Detector, Pixels, RawDetection, engine_imports
+from standfirst.pipeline.detectors.onnx_session import has_gpu_build
 from standfirst.pipeline.plan import Plan
 from standfirst.pipeline.stage import Exported, row_values
 from standfirst.pipeline.upstream import Upstream
@@ -36,16 +37,19 @@ class Faces(Detector):
     weights: tuple[Path, ...]
 
     name = "faces"
-    version = 1
+    version = 2
     reads: ClassVar[Sequence[str]] = "ingest", "gallery"
     is_personal = True
     column = "embeddings", pa.list_(pa.float32())
     longest_side = 1280
     typical_row = (0.3, 3_000)
 
+    def __post_init__(self) -> None:
+        self.uses_model = self.engine == "insightface" and has_gpu_build()
+
     @classmethod
     def is_wanted(cls, plan: Plan) -> bool:
-        """No face is looked for unless there is a gallery, or this stage is named."""
+        """Look for no face unless there is a gallery, or this stage is named."""
         return bool(plan.gallery)
 
     @classmethod
@@ -73,7 +77,7 @@ class Faces(Detector):
         _finder(self.engine, self.weights)
 
     def detect(self, pixels: Pixels) -> list[RawDetection]:
-        """The largest first."""
+        """Find the faces, the largest first."""
         faces: list[RawDetection] = _finder(self.engine, self.weights)(pixels)
         large = [face for face in faces if _area(face) >= _SMALLEST_FACE**2]
         return sorted(large, key=_area, reverse=True)

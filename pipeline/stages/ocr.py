@@ -11,6 +11,7 @@ from PIL import ImageFont
 
 from standfirst.data.settings.captions import OcrSettings
 from standfirst.pipeline.detectors.detector import Detector, Pixels, RawDetection, engine_imports
+from standfirst.pipeline.detectors.onnx_session import has_gpu_build
 from standfirst.pipeline.stage import Exported
 from standfirst.pipeline.upstream import Upstream
 
@@ -29,7 +30,7 @@ class Ocr(Detector):
     typical_row = (0.15, 200)
 
     def __post_init__(self) -> None:
-        self.uses_model = self.options.engine == "easyocr"
+        self.uses_model = self.options.engine == "easyocr" or has_gpu_build()
 
     @classmethod
     def create(cls, upstream: Upstream) -> Self:
@@ -45,34 +46,32 @@ class Ocr(Detector):
             yield {"image": image, "tokens": tokens}
 
     def settings(self) -> dict[str, Any]:
-        """Each engine's release fixes the checksums of its weights."""
+        """Name the engine's release, which fixes the checksums of its weights."""
+        is_easyocr = self.options.engine == "easyocr"
         engine = f"{self.options.engine} {metadata.version(self.options.engine)}"
         return {
             "ocr.engine": engine,
-            "ocr.languages": self.options.languages if self.uses_model else None,
-            "ocr.enlarge": None if self.uses_model else self.options.enlarge,
+            "ocr.languages": self.options.languages if is_easyocr else None,
+            "ocr.enlarge": None if is_easyocr else self.options.enlarge,
         }
 
     @cached_property
     def _reader(self) -> Any:
+        module, _ = ENGINES[self.options.engine]
         with engine_imports():
-            module = import_module(
-                f"standfirst.pipeline.detectors.{ENGINES[self.options.engine][0]}"
-            )
-            return module.Reader(self.options)
+            return import_module(f"standfirst.pipeline.detectors.{module}").Reader(self.options)
 
     def load(self) -> None:
         _ = self._reader
 
     def detect(self, pixels: Pixels) -> list[RawDetection]:
-        lines = [
-            line for line in self._reader(pixels) if line[2] >= ENGINES[self.options.engine][1]
-        ]
+        _, least_confidence = ENGINES[self.options.engine]
+        lines = [line for line in self._reader(pixels) if line[2] >= least_confidence]
         return [word for line in reading_order(lines) for word in words_of(line)]
 
 
 def reading_order(lines: list[Line]) -> list[Line]:
-    """Rows from top to bottom, and each from left to right, as most of the text is turned."""
+    """Sort lines into rows, top to bottom and left to right, as most of the text is turned."""
     if not lines:
         return []
     along = sum(corners[1] - corners[0] for corners, _, _ in lines) + np.array([1e-3, 0])
@@ -91,7 +90,7 @@ def reading_order(lines: list[Line]) -> list[Line]:
 
 
 def words_of(line: Line) -> list[RawDetection]:
-    """Engines box whole lines. A word gets the share of its line that its letters would take."""
+    """Split a line into words, each with the share of its box that its letters would take."""
     corners, text, confidence = line
     words = text.split()
     edges = np.cumsum([0, *(_width(letter) for letter in " ".join(words))])

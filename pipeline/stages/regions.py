@@ -10,10 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from standfirst.data.detections import SOURCES, Detections, regions_key
-from standfirst.data.errors import one_line
 from standfirst.data.images import StoredImage
 from standfirst.data.records import Article, Labels
 from standfirst.data.settings.features import RegionSettings
@@ -22,6 +20,7 @@ from standfirst.data.store.rows import tensor_column
 from standfirst.pipeline.plan import Plan
 from standfirst.pipeline.stage import Exported, ImageStage, Keyed
 from standfirst.pipeline.upstream import Upstream
+from standfirst.pipeline.vision.coco_weights import coco_weights
 from standfirst.runtime.weights import ModelUnavailable
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ class ImageWithBoxes:
 
 
 class Regions(ImageStage):
-    """`prepare` gives the objects' boxes, and their features followed by those of the findings."""
+    """The stage's base. `prepare` gives objects' boxes, and their features, then detections'."""
 
     name = "regions"
     version = 1
@@ -101,8 +100,8 @@ class PooledRegions(Regions):
     typical_row = (0.001, 10_000)
 
     def settings(self) -> dict[str, Any]:
-        own = {name: value for name, value in self.vision.items() if name.startswith("vision.")}
-        return {"regions.engine": "pooled", **own}
+        visual = {name: value for name, value in self.vision.items() if name.startswith("vision.")}
+        return {"regions.engine": "pooled", **visual}
 
     def prepare(self, item: ImageWithBoxes) -> tuple[_Array, _Array]:
         assert item.tokens is not None
@@ -125,6 +124,7 @@ class DetectedRegions(Regions):
     side: int
     objects: int
 
+    version = 2
     chunk_size = 16
     rows_per_process = 200
     uses_model = True
@@ -132,7 +132,7 @@ class DetectedRegions(Regions):
 
     @classmethod
     def from_settings(cls, settings: RegionSettings, download: bool) -> "DetectedRegions":
-        path = Path(settings.weights) if settings.weights else _published_weights(download)
+        path = Path(settings.weights) if settings.weights else coco_weights(download)
         files = [p for p in [path, *path.glob("*")] if p.suffix in (".pth", ".pt", ".safetensors")]
         if len(files) != 1 or not files[0].is_file():
             raise ModelUnavailable(f"regions.weights: {path} is not one .pth or .safetensors file")
@@ -165,22 +165,3 @@ class DetectedRegions(Regions):
 def _ragged(arrays: tuple[_Array, ...], kind: type) -> pa.Array:
     offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int32)
     return pa.ListArray.from_arrays(offsets, tensor_column(np.concatenate(arrays).astype(kind)))
-
-
-def _published_weights(download: bool) -> Path:
-    path = user_cache_path("standfirst") / "fasterrcnn_resnet50_fpn_coco.pth"
-    try:
-        if not path.exists() and not download:
-            raise FileNotFoundError("it is not downloaded yet")
-        if not path.exists():
-            from torch.hub import download_url_to_file
-            from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights as Published
-
-            path.parent.mkdir(parents=True, exist_ok=True)
-            download_url_to_file(Published.COCO_V1.url, str(path))
-    except OSError as error:
-        raise ModelUnavailable(
-            f"cannot get torchvision's Faster R-CNN ({one_line(error)[:120]}): copy its weights "
-            "to this machine and pass --set regions.weights=FILE"
-        ) from None
-    return path

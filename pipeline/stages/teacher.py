@@ -114,7 +114,7 @@ class Teacher(Stage):
 
 
 def _queries(article: Article, summary: str) -> dict[str, list[str]]:
-    """A summary is longer than the tower reads, so it is scored a sentence at a time."""
+    """List the texts to score. A summary goes by sentence, being longer than the tower reads."""
     lead = " ".join(" ".join(article.sentence_texts()[:_LEAD_SENTENCES]).split())
     queries = {
         "summary": summary.splitlines()[:_SUMMARY_SENTENCES],

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from standfirst.data.errors import StandfirstError
 from standfirst.data.images import StoredImage
+from standfirst.data.settings.features import VisionSettings
 from standfirst.data.store.rows import tensor_column
 from standfirst.pipeline.stage import Exported, ImageStage
 from standfirst.pipeline.upstream import Upstream
@@ -17,7 +18,10 @@ from standfirst.runtime.weights import model_folder, model_identity, model_type
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from standfirst.pipeline.vision.any_encoder import AnyImageTower
     from standfirst.pipeline.vision.towers import ImageTower
+
+_TEACHERS = "siglip", "clip"  # the kinds of model that also embed text
 
 
 @dataclass
@@ -39,13 +43,20 @@ class Vision(ImageStage):
     def create(cls, upstream: Upstream) -> Self:
         recipe, download = upstream.plan.recipe, upstream.plan.download
         encoder = model_folder(recipe.vision.model, "vision.model", download)
-        teacher = model_folder(recipe.teacher.model or str(encoder), "teacher.model", download)
-        for setting, folder, kinds in [
-            ("vision.model", encoder, ["siglip", "clip", "blip-2"]),
-            ("teacher.model", teacher, ["siglip", "clip"]),
-        ]:
-            if (kind := model_type(folder)) not in kinds:
-                raise StandfirstError(f"{setting} must be one of {', '.join(kinds)}, not {kind}")
+        if not any(encoder.glob("*processor_config.json")):
+            raise StandfirstError(
+                f"vision.model must be an image encoder, but {recipe.vision.model} has no "
+                "preprocessor_config.json"
+            )
+        if recipe.teacher.model or model_type(encoder) not in _TEACHERS:
+            name = recipe.teacher.model or VisionSettings().model
+            teacher = model_folder(name, "teacher.model", download)
+        else:
+            teacher = encoder
+        if (kind := model_type(teacher)) not in _TEACHERS:
+            raise StandfirstError(
+                f"teacher.model must be one of {', '.join(_TEACHERS)}, not {kind}"
+            )
         return cls(encoder, teacher, recipe.vision.grid, recipe.vision.precision)
 
     def settings(self) -> dict[str, Any]:
@@ -57,11 +68,15 @@ class Vision(ImageStage):
         }
 
     @cached_property
-    def _towers(self) -> list["ImageTower"]:
+    def _towers(self) -> list["ImageTower | AnyImageTower"]:
+        from standfirst.pipeline.vision.any_encoder import AnyImageTower
         from standfirst.pipeline.vision.towers import ImageTower
 
-        folders = dict.fromkeys([self.encoder, self.teacher])  # one pass, if they are the same
-        return [ImageTower(folder, self.precision, self.grid) for folder in folders]
+        towers: list[ImageTower | AnyImageTower] = []
+        for folder in dict.fromkeys([self.encoder, self.teacher]):  # one pass, if they are the same
+            kind = ImageTower if model_type(folder) in (*_TEACHERS, "blip-2") else AnyImageTower
+            towers.append(kind(folder, self.precision, self.grid))
+        return towers
 
     def load(self) -> None:
         _ = self._towers

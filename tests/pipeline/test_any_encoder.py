@@ -2,14 +2,17 @@
 
 import io
 
+import numpy as np
 import pytest
 import torch
 import transformers as tf
-from builders import photo
+from builders import photo, write_jsonl
 from PIL import Image
 
+from standfirst import open_stage
+from standfirst.cli.demo import SAMPLE
 from standfirst.pipeline.vision.any_encoder import AnyImageTower
-from standfirst.runtime.weights import ModelUnavailable
+from standfirst.runtime.weights import ModelUnavailable, model_folder
 
 LAYERS = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 VIT = LAYERS | {"image_size": 32, "patch_size": 8, "intermediate_size": 32}
@@ -77,3 +80,23 @@ def test_images_of_any_shape_share_a_batch_where_the_processor_keeps_shapes(tmp_
 def test_a_model_that_masks_patches_at_random_is_refused(tmp_path):
     with pytest.raises(ModelUnavailable, match="at random"):
         tower_of(tmp_path, tf.ViTMAEModel(tf.ViTMAEConfig(**VIT)), square())
+
+
+def test_dinov2_alone_gives_the_tokens_beside_a_siglip_teacher(cli):
+    images = [str(SAMPLE / f"images/{name}.jpg") for name in ("cat", "rocket")]
+    corpus = write_jsonl("c.jsonl", [{"title": "A rocket", "text": "A cat.", "images": images}])
+    given = "--corpus", corpus, "--set", "vision.model=facebook/dinov2-small"
+    teacher = cli("export", "teacher", *given).json
+    assert [np.argmax(teacher[name]) for name in ("lead", "title")] == [0, 1]
+    folder = model_folder("facebook/dinov2-small", "vision.model")
+    pixels = tf.AutoImageProcessor.from_pretrained(folder)(
+        list(map(Image.open, images)), return_tensors="pt"
+    )
+    theirs = tf.AutoModel.from_pretrained(folder)(**pixels).pooler_output
+    ours = torch.tensor(open_stage("vision")["tokens"].to_pylist())
+    assert ours.shape == (2, 5, 384) and torch.cosine_similarity(ours[:, 0], theirs).min() > 0.99
+
+
+def test_a_text_model_is_refused_as_an_encoder(cli, models):
+    given = "--corpus", SAMPLE / "images/cat.jpg", "--set", f"vision.model={models / 'bart'}"
+    assert "must be an image encoder" in cli("run", "vision", *given).error

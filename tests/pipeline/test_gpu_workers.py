@@ -10,6 +10,7 @@ from torch.nn import DataParallel
 
 from standfirst.data.settings.captions import OcrSettings
 from standfirst.pipeline.detectors import easy_ocr, rapid_ocr
+from standfirst.pipeline.stages import faces, ocr
 
 
 def test_easyocr_is_not_spread_over_all_gpus(monkeypatch):
@@ -39,3 +40,14 @@ def test_onnx_runtime_is_given_its_workers_gpu(monkeypatch, worker):
     monkeypatch.setenv("LOCAL_RANK", str(worker))
     rapid_ocr.Reader(OcrSettings())
     assert asked == [("CUDAExecutionProvider", {"device_id": worker})] * 2
+
+
+def test_with_a_gpu_build_onnx_stages_get_a_process_a_gpu_and_keep_their_rows(monkeypatch):
+    def stages():
+        return [ocr.Ocr(OcrSettings()), faces.Faces("insightface", ()), faces.Faces("dlib", ())]
+
+    on_cpu = stages()
+    for module in ocr, faces:
+        monkeypatch.setattr(module, "has_gpu_build", lambda: True)
+    assert [stage.uses_model for stage in stages()] == [True, True, False]
+    assert [stage.settings() for stage in stages()] == [stage.settings() for stage in on_cpu]
