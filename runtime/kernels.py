@@ -5,7 +5,6 @@ compare its fast path with plain torch on a small input, and takes the plain pat
 """
 
 import logging
-import warnings
 from collections.abc import Callable
 from functools import cache
 
@@ -70,9 +69,8 @@ def onednn_int8_linear(rows: Tensor, packed: object, scales: Tensor, zeros: Tens
 
 
 def pack_fbgemm_int8(integers: Tensor, scales: Tensor, zeros: Tensor) -> object:
-    with warnings.catch_warnings(action="ignore"):  # Quantised tensors are deprecated.
-        quantized = torch._make_per_channel_quantized_tensor(integers, scales.double(), zeros, 0)
-        return torch.ops.quantized.linear_prepack(quantized, None)
+    quantized = torch._make_per_channel_quantized_tensor(integers, scales.double(), zeros, 0)
+    return torch.ops.quantized.linear_prepack(quantized, None)
 
 
 def fbgemm_int8_linear(rows: Tensor, packed: object) -> Tensor:

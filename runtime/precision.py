@@ -1,6 +1,7 @@
 """The fastest arithmetic on a device that is safe for a frozen model."""
 
 import re
+import warnings
 from collections.abc import Mapping
 
 import torch
@@ -57,7 +58,6 @@ def quantize_linears(
         return
     packs_bf16 = precision == "bf16" and device.type == "cpu" and has_bf16(device)
     packs_bf16 = packs_bf16 and works(Bf16Linear)
-    has_narrow = precision == "int8" and not cpu_has("avx512_vnni") and works(NarrowInt8Linear)
 
     def freeze(name: str) -> None:
         linear = module.get_submodule(name)
@@ -75,4 +75,6 @@ def quantize_linears(
 
     linears = (name for name, child in module.named_modules() if isinstance(child, nn.Linear))
     names = [name for name in linears if not re.search(skip, name)]
-    list(in_streams(freeze, names, device))
+    with warnings.catch_warnings(action="ignore"):  # Quantised tensors are deprecated.
+        has_narrow = precision == "int8" and not cpu_has("avx512_vnni") and works(NarrowInt8Linear)
+        list(in_streams(freeze, names, device))
