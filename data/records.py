@@ -1,6 +1,6 @@
 """The rows of the stages, their Arrow schemas, and the keys that join one stage to another."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 import pyarrow as pa
 
@@ -28,8 +28,12 @@ ARTICLE = pa.schema(
         "image_bytes": pa.list_(pa.large_binary()),
         "captions": _STRINGS,
         "more_captions": pa.list_(_STRINGS),
+        "alt_texts": _STRINGS,  # empty for an image that has none, even if it has a printed caption
         "gold_images": _STRINGS,
+        "added_images": _STRINGS,
         "missing_images": pa.list_(_MISSING),
+        "source": pa.string(),  # the article's file; empty for one that a program handed in
+        "source_hash": pa.string(),  # of a document's bytes; empty for a table's row
     }
 )
 
@@ -91,6 +95,8 @@ class Labels:
     subset: int | None
     summary: str  # the reference, a sentence a line
     gold_images: list[str]
+    # Gold images that the article itself does not show. Being among its images gives them away.
+    added_images: list[str] = field(default_factory=list)
 
 
 def teacher_key(article: Article, labels: Labels, encoded: list[int]) -> str:
@@ -99,5 +105,5 @@ def teacher_key(article: Article, labels: Labels, encoded: list[int]) -> str:
     return digest(article.text_key, labels.summary, images)
 
 
-ARTICLE_FIELDS = [field.name for field in fields(Article)]
-LABEL_FIELDS = [field.name for field in fields(Labels)]
+ARTICLE_FIELDS = [column.name for column in fields(Article)]
+LABEL_FIELDS = [column.name for column in fields(Labels)]

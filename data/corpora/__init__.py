@@ -1,43 +1,45 @@
 """Corpus readers. `scan` recognises a corpus from its path."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from standfirst.data.corpora import msmo
-from standfirst.data.corpora.captioned import is_captioned, scan_captioned
-from standfirst.data.corpora.entry import (
-    IMAGE_SUFFIXES,
-    Entry,
-    kind_of,
-    natural_order,
-    read_source,
-    refused,
-    split_in_name,
+from standfirst.data.corpora.account import Account
+from standfirst.data.corpora.entry import IMAGE_SUFFIXES, OUTSIDE, Entry, kind_of, refused
+from standfirst.data.corpora.feeds import FEED_SUFFIXES, scan_xml
+from standfirst.data.corpora.files import (
+    DOCUMENT_SUFFIXES,
+    TEXT,
+    Document,
+    companion_images,
+    text_stem,
 )
-from standfirst.data.corpora.files import DOCUMENT_SUFFIXES, TEXT, companion_images, file_entry
-from standfirst.data.corpora.tables import TABLE_READERS, json_lines, json_list, scan_table
-from standfirst.data.errors import BadInput, StandfirstError, utf8_required
+from standfirst.data.corpora.folders import SOURCE_SUFFIXES, Folder, Source
+from standfirst.data.corpora.json_files import scan_json
+from standfirst.data.corpora.links import ImageFinder
+from standfirst.data.corpora.rows import Table
+from standfirst.data.corpora.sites import site_around
+from standfirst.data.corpora.splits import PathSplits
+from standfirst.data.corpora.tables import TABLE_READERS, scan_table
+from standfirst.data.corpora.walk import belongs_to
+from standfirst.data.errors import BadInput, NoArticles, PartlyRead, StandfirstError
 from standfirst.data.settings.corpus import Columns
-from standfirst.data.store.work_folder import MARKER
 
-_LARGEST_JSON = 256 << 20  # It is read whole, unlike JSON Lines.
-_NO_ARTICLE = re.compile(r"\.|(readme|licen[cs]e)(\.\w+)?$|cache-\w+\.arrow$", re.IGNORECASE)
-_NO_ARTICLES_INSIDE = re.compile(r"\.|__MACOSX$|node_modules$|.*_files$")
-_KINDS = "MSMO, COCO, TextCaps, JSON Lines, CSV, Parquet, Arrow, HTML, Markdown, text or images"
+_KINDS = (
+    "a site's source, an export or a feed, JSON Lines, CSV, Excel, Parquet, Arrow, HTML, Markdown, "
+    "text, images, MSMO, COCO or TextCaps"
+)
 
 
 def locate_corpus(name: str) -> Path:
-    """A path, or a data set that the hub's client has already put on this machine."""
+    """Return a path, or a data set that the hub's client has already put on this machine."""
     if os.path.exists(name):
         return Path(name)
-    if (
-        not (found := re.fullmatch(r"(\w[\w.-]*/[\w.-]+)(?:/(.+))?", name))
-        or kind_of(Path(name)) in TABLE_READERS
-    ):
+    found = re.fullmatch(r"(\w[\w.-]*/[\w.-]+)(?:/(.+))?", name)
+    if not found or kind_of(Path(name)) in TABLE_READERS:
         raise StandfirstError(f"{name} does not exist")
     from huggingface_hub import constants
 
@@ -53,75 +55,100 @@ def locate_corpus(name: str) -> Path:
 
 
 def scan(name: str, columns: Columns) -> Iterator[Entry]:
-    path = locate_corpus(name).absolute()
-    kind = kind_of(path)
+    """Return the corpus's entries. Each carries the account of this scan."""
+    path, account = Path(os.path.abspath(locate_corpus(name))), Account()
     if path.is_dir():
         parts = msmo.find_parts(path)
-        return msmo.scan(path, parts) if parts else _scan_folder(path, columns)
-    if kind == ".json":
-        return _scan_json(path, columns)
-    if kind in TABLE_READERS:
-        return scan_table(path, TABLE_READERS[kind], columns, "")
+        entries = msmo.scan(path, parts) if parts else _scan_folder(path, columns, account)
+    elif kind_of(path) in SOURCE_SUFFIXES | IMAGE_SUFFIXES:
+        entries = _scan_file(path, name, columns, account)
+    else:
+        raise StandfirstError(f"cannot tell what {name} is: a corpus is {_KINDS}")
+    return (Entry(entry.key, entry.name, entry.read, account) for entry in entries)
+
+
+def documents(root: Path, columns: Columns) -> Iterator[Document]:
+    """Yield a folder's posts, pages and text files."""
+    folder = Folder(root, Account())
+    reader = _FolderReader(folder, columns)
+    for source in folder.sources:
+        if kind_of(source.path) in DOCUMENT_SUFFIXES:
+            yield reader.document(source)
+
+
+def _scan_file(path: Path, name: str, columns: Columns, account: Account) -> Iterator[Entry]:
+    kind, splits = kind_of(path), PathSplits(path)
+    account.read(kind)
     if kind in DOCUMENT_SUFFIXES | IMAGE_SUFFIXES:
-        companions = companion_images(path.parent.iterdir() if kind in TEXT else [])
-        return iter([file_entry(path, path.parent, name, companions)])
-    raise StandfirstError(f"cannot tell what {name} is: a corpus is {_KINDS}")
-
-
-def _scan_json(path: Path, columns: Columns) -> Iterator[Entry]:
-    """COCO, TextCaps, a list of articles, one article, or JSON Lines under another name."""
+        site = site_around(path.parent)
+        finder = ImageFinder(site.root if site else path.parent, searches=False)
+        names = companion_images(os.listdir(path.parent) if kind in TEXT else [])
+        companions = [path.with_name(image) for image in names.get(text_stem(path), [])]
+        split = splits.of_document(path, in_site=bool(site))
+        yield Document(path, name, finder, columns, split, companions).entry()
+        return
+    finder = ImageFinder(path.parent, by_name_alone=True)
     try:
-        with utf8_required("it"):
-            document = json.loads(read_source(path, _LARGEST_JSON).decode("utf-8-sig"))
-    except BadInput as error:
-        raise BadInput(f"{path}: {error}") from None
-    except (json.JSONDecodeError, RecursionError) as error:
-        if getattr(error, "msg", "") != "Extra data":
-            raise BadInput(f"{path}: it is not valid JSON: {error}") from None
-        return scan_table(path, json_lines, columns, "")
-    if is_captioned(document):
-        return scan_captioned(path, document)
-    return scan_table(path, partial(json_list, document), columns, "")
+        yield from _scan_table(Table(path, columns, finder, splits.of_table(path), account), False)
+    except NoArticles as error:
+        raise StandfirstError(f"{name} holds no articles: it is one of {error}") from None
 
 
-def _scan_folder(root: Path, columns: Columns) -> Iterator[Entry]:
-    """Its tables, caption files and documents; or, if it has none, each image as an article."""
-    files = list(_walk(root))
-    companions = companion_images(files)
-    kinds = TABLE_READERS.keys() | DOCUMENT_SUFFIXES
-    sources = [path for path in files if kind_of(path) in kinds or _holds_captions(path)]
-    sources = sources or [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
-    if not sources:
-        raise StandfirstError(f"{root} holds no corpus: expected {_KINDS}")
-    for path in sources:
-        name, kind = path.relative_to(root).as_posix(), kind_of(path)
+def _scan_table(table: Table, in_folder: bool) -> Iterator[Entry]:
+    kind = kind_of(table.path)
+    if kind == ".json":
+        return scan_json(table, in_folder)
+    if kind in FEED_SUFFIXES:
+        return scan_xml(table)
+    return scan_table(table, TABLE_READERS[kind](table), in_folder)
+
+
+def _scan_folder(root: Path, columns: Columns, account: Account) -> Iterator[Entry]:
+    """Yield its tables, exports and documents; or, if it has none, each image as an article."""
+    folder = Folder(root, account)
+    reader = _FolderReader(folder, columns)
+    sources = 0
+    for source in folder.sources:
         try:
-            if kind == ".json":
-                yield from _scan_json(path, columns)
-            elif kind in TABLE_READERS:
-                yield from scan_table(path, TABLE_READERS[kind], columns, split_in_name(name))
-            else:
-                yield file_entry(path, root, name, companions)
-        except BadInput as error:  # It may be an attachment among documents.
-            yield refused(str(path), str(error).removeprefix(f"{path}: "))
-
-
-def _holds_captions(path: Path) -> bool:
-    """Folders hold JSON of all sorts, such as COCO's far larger files of outlines."""
-    try:
-        content = read_source(path, _LARGEST_JSON) if kind_of(path) == ".json" else b""
-    except BadInput:
-        return "caption" in path.name.lower()  # Then it is reported.
-    pairs = [(b'"annotations"', b'"caption"'), (b'"data"', b'"image_path"')]
-    return any(table in content and field in content for table, field in pairs)
-
-
-def _walk(root: Path) -> Iterator[Path]:
-    for folder, folders, names in os.walk(root):
-        if MARKER in names and folder != str(root):
-            folders.clear()
+            yield from reader.entries(source, account)
+            account.read(kind_of(source.path))
+        except NoArticles as error:
+            folder.leave_out(str(error), source.path)
             continue
-        folders[:] = sorted(name for name in folders if not _NO_ARTICLES_INSIDE.match(name))
-        for name in sorted(names, key=natural_order):
-            if not _NO_ARTICLE.match(name) and os.path.isfile(os.path.join(folder, name)):
-                yield Path(folder, name)
+        except PartlyRead:
+            raise
+        except (BadInput, PermissionError) as error:  # It may be an attachment among documents.
+            yield refused(str(source.path), str(error).removeprefix(f"{source.path}: "))
+        sources += 1
+    if not sources and not folder.images:
+        left_out = "".join(f"; {line}" for line in account.omissions()[:3])
+        raise StandfirstError(f"{root} holds no corpus: expected {_KINDS}{left_out}")
+    for image in [] if sources else folder.images:
+        account.read(kind_of(image))
+        yield from reader.entries(Source(image, None), account)
+
+
+class _FolderReader:
+    def __init__(self, folder: Folder, columns: Columns) -> None:
+        self._root, self._columns = folder.root, columns
+        self._splits = PathSplits(folder.root)
+        # A site's images lie beside its content folder, which may be the corpus.
+        self._finder = ImageFinder(folder.site.root if folder.site else folder.root)
+
+    def entries(self, source: Source, account: Account) -> Iterator[Entry]:
+        path = source.path
+        if kind_of(path) not in DOCUMENT_SUFFIXES | IMAGE_SUFFIXES:
+            finder = replace(self._finder, by_name_alone=True)
+            table = Table(path, self._columns, finder, self._splits.of_table(path), account)
+            yield from _scan_table(table, in_folder=True)
+        elif path.is_symlink() and not belongs_to(self._finder.root, path):
+            yield refused(str(path), f"it is a link, and {OUTSIDE}")
+        else:
+            yield self.document(source).entry()
+
+    def document(self, source: Source) -> Document:
+        path, site = source.path, source.site
+        finder = replace(self._finder, site=site.root) if site else self._finder
+        split = self._splits.of_document(path, in_site=bool(site))
+        name = path.relative_to(self._root).as_posix()
+        return Document(path, name, finder, self._columns, split, source.companions)

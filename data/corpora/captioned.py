@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from standfirst.data.corpora.entry import Entry, split_in_name
-from standfirst.data.corpora.tables import row_entry
+from standfirst.data.corpora.entry import OUTSIDE, Entry, refused
+from standfirst.data.corpora.rows import Table, row_entry
+from standfirst.data.corpora.walk import belongs_to
 from standfirst.data.errors import BadInput, one_line
 
 _Images = dict[tuple[str, str], list[str]]  # captions, by the image's path and its split
@@ -22,19 +23,27 @@ def is_captioned(document: object) -> bool:
     )
 
 
-def scan_captioned(path: Path, document: dict[str, Any]) -> Iterator[Entry]:
+def scan_captioned(table: Table, document: dict[str, Any]) -> Iterator[Entry]:
+    path, root = table.path, table.finder.root
     try:
         images = _coco(document) if "annotations" in document else _textcaps(document)
     except (KeyError, TypeError) as error:
         raise BadInput(f"{path}: its COCO or TextCaps JSON lacks {one_line(error)}") from None
     # COCO's captions_val2017.json describes val2017/, beside the folder that it lies in.
-    own = re.split("[_.]", path.name.removesuffix(".gz"))[-2]
-    places = ["images", "", own, f"images/{own}"]
+    subset = re.split("[_.]", path.name.removesuffix(".gz"))[-2]
+    places = ["images", "", subset, f"images/{subset}"]
     folders = [base / place for base in (path.parent, path.parent.parent) for place in places]
+    if path.parent.name.lower() != "annotations" and not path.parent.parent.is_relative_to(root):
+        folders.remove(path.parent.parent)  # Anything may lie there.
     for (name, split), captions in images.items():
-        folder, found = _locate(name, folders)
-        cells = {"id": name, "images": [found], "captions": [captions]}
-        yield row_entry(cells, f"{path}, {name}", folder, split or split_in_name(path.name))
+        folder, found = _locate(name.replace("\\", "/").replace("\0", ""), folders)
+        where = f"{path}, {name}"
+        # Its own name may not lead out of the folder in which it was looked for.
+        if belongs_to(folder, folder / found) or belongs_to(root, folder / found):
+            cells = {"id": name, "images": [found], "captions": [captions]}
+            yield row_entry(cells, where, folder, split or table.split, table.finder, str(path))
+        else:
+            yield refused(where, OUTSIDE)
 
 
 def _coco(document: dict[str, Any]) -> _Images:
@@ -45,7 +54,7 @@ def _coco(document: dict[str, Any]) -> _Images:
 
 
 def _textcaps(document: dict[str, Any]) -> _Images:
-    """A row a caption, each of which repeats all of its image's references."""
+    """Join the rows: there is one a caption, with all of its image's references."""
     images: _Images = defaultdict(list)
     for row in document["data"]:
         known = images[str(row["image_path"]), row.get("set_name") or ""]
@@ -55,8 +64,8 @@ def _textcaps(document: dict[str, Any]) -> _Images:
 
 
 def _locate(name: str, folders: list[Path]) -> tuple[Path, str]:
-    """TextCaps says train/x.jpg for train_images/x.jpg."""
-    given = PurePosixPath(name.replace("\\", "/"))
+    """Find an image's folder and name. TextCaps says train/x.jpg for train_images/x.jpg."""
+    given = PurePosixPath(name)
     for spelling in name, f"{given.parent}_images/{given.name}", given.name:
         for folder in folders:
             if os.path.isfile(os.path.join(folder, spelling)):

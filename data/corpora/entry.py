@@ -1,27 +1,29 @@
 """What every corpus reader yields: cheap entries, each of which can be read into a draft."""
 
 import gzip
-import io
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from standfirst.data.errors import BadInput, utf8_required
-from standfirst.data.files import open_bytes
-from standfirst.data.store.keys import digest
+from standfirst.data.corpora.account import Account
+from standfirst.data.errors import BadInput
+from standfirst.data.files import decode, open_bytes
+from standfirst.data.store.keys import digest, digest_bytes, stamp
 
 MAX_CHARACTERS = 1_000_000
+MAX_TEXT_BYTES = 4_000_000
 MAX_SOURCE_BYTES = 64 << 20  # A page or a row may carry its images inside it.
 IMAGE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .gif .webp .avif .avifs .heic .heif .tif .tiff .bmp "
     ".pgm .ppm .jp2".split()
 )
 URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://|//")
-_SPLIT_IN_NAME = re.compile(r"(?<![a-z])(train|validation|valid|val|dev|test)(?![a-z])")
+# WordPress saves each upload in several sizes, and WebP plug-ins add a suffix of their own.
+SIZE_SUFFIX = re.compile(r"(?:-\d{2,5}x\d{2,5}|-scaled|-rotated|@2x)++(?=\.\w+(?:\.webp)?$)")
 _UNREADABLE = (
     gzip.BadGzipFile,
     EOFError,
@@ -30,7 +32,8 @@ _UNREADABLE = (
     FileNotFoundError,
     IsADirectoryError,
 )
-NOT_FETCHED = "it is a URL, and reading a corpus never uses the network"
+NOT_FETCHED = "it is a URL with no local copy, and reading a corpus never uses the network"
+OUTSIDE = "it lies outside the corpus folder"
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ class ImageRef:
     problem: str | None = None
     caption: str = ""
     more_captions: tuple[str, ...] = ()  # Caption data sets have several for each image.
+    alt: str | None = None  # where the source tells alt text from a printed caption
+
+    @property
+    def identity(self) -> str:
+        return self.path or self.name
 
 
 @dataclass
@@ -58,10 +66,29 @@ class Draft:
     split: str = ""
     subset: int | None = None
     tokenized: bool = False
+    added_images: list[str] = field(default_factory=list)
+    source: str = ""
+    source_hash: str = ""
+    # A label is taken as it is. A description may repeat a paragraph, and metadata may also be an
+    # excerpt that a program cut from the text.
+    summary_origin: Literal["label", "description", "metadata"] = "label"
 
     def __post_init__(self) -> None:
-        if len(self.title) + len(self.text) + sum(map(len, self.summary)) > MAX_CHARACTERS:
-            raise BadInput(f"it is longer than the limit of {MAX_CHARACTERS:,} characters")
+        check_length(len(self.title) + len(self.text) + sum(map(len, self.summary)))
+
+    def set_gold(self, gold: Iterable[ImageRef]) -> None:
+        """Name the editor's picks. One that the article does not show joins its images, first."""
+        exact = {image.identity: image for image in reversed(self.images)}
+        any_size = {SIZE_SUFFIX.sub("", identity): image for identity, image in exact.items()}
+        added = []
+        for pick in gold:
+            image = exact.get(pick.identity) or any_size.get(SIZE_SUFFIX.sub("", pick.identity))
+            if not image:
+                image = exact[pick.identity] = pick
+                added.append(pick)
+            self.gold_images.append(image.name)
+        self.images = [*added, *self.images]
+        self.added_images = [image.name for image in added]
 
 
 class Entry(NamedTuple):
@@ -70,13 +97,14 @@ class Entry(NamedTuple):
     key: str
     name: str
     read: Callable[[], Draft]
+    account: Account | None = None  # of the scan that gave it, complete once that has ended
 
     def __str__(self) -> str:
         return self.name
 
 
 def refused(name: str, reason: str) -> Entry:
-    """An entry that is recorded as a failed row, so that it costs only itself."""
+    """Return an entry that is recorded as a failed row, so that it costs only itself."""
     return Entry(digest(name, reason), name, partial(_refuse, reason))
 
 
@@ -84,18 +112,33 @@ def _refuse(reason: str) -> Draft:
     raise BadInput(reason)
 
 
-def split_in_name(name: str) -> str:
-    found = _SPLIT_IN_NAME.search(name.lower())
-    return found[1] if found else ""
+def check_length(characters: int) -> None:
+    if characters > MAX_CHARACTERS:
+        raise BadInput(f"it is longer than the limit of {MAX_CHARACTERS:,} characters")
+
+
+def source_hash(content: bytes) -> str:
+    """Return the hash of a document's bytes, in a form that no spreadsheet takes for a number."""
+    return f"xxh-{digest_bytes(content)}"
+
+
+def image_stamps(images: Iterable[ImageRef]) -> list[object]:
+    """Return what changes whenever one of the images does, for an entry's key."""
+    return [(image.path, stamp(image.path)) if image.path else image.problem for image in images]
+
+
+def plain_name(name: str) -> str:
+    """Return a column's or a key's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def kind_of(path: Path) -> str:
-    """The suffix that says what a file holds, gzipped or not."""
+    """Return the suffix that says what a file holds, gzipped or not."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def read_source(path: Path, limit: int = MAX_SOURCE_BYTES) -> bytes:
-    """A file that holds one article."""
+    """Return the bytes of a file that is read whole."""
     try:
         with open_bytes(path) as file:
             content: bytes = file.read(limit + 1)
@@ -107,12 +150,9 @@ def read_source(path: Path, limit: int = MAX_SOURCE_BYTES) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    with utf8_required("it"):
-        return io.TextIOWrapper(
-            io.BytesIO(read_source(path, 4 * MAX_CHARACTERS)), "utf-8-sig"
-        ).read()
+    return re.sub(r"\r\n?", "\n", decode(read_source(path, MAX_TEXT_BYTES)))
 
 
 def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts photo_2 before photo_10."""
+    """Return a sort key that puts photo_2 before photo_10."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", name))]

@@ -1,29 +1,29 @@
-"""Markdown files with YAML or TOML front matter, and Markdown inside a table's cells."""
+"""From Markdown to prose and images, by way of HTML."""
 
-import html
 import re
-import tomllib
-from collections.abc import Iterator
+import textwrap
+from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
+from typing import TYPE_CHECKING
 
-from standfirst.data.corpora.entry import Draft, read_text
-from standfirst.data.corpora.links import linked_image
-from standfirst.data.errors import BadInput, one_line
+from standfirst.data.corpora.image_tags import ImageTag, Slot
+from standfirst.data.corpora.prose import Figure, Prose, parse_html, read_html
+from standfirst.data.corpora.templates import MARKER, QUARTO, Template
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
-    from markdown_it.token import Token
 
-_FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?)^\1[ \t]*$", re.DOTALL | re.MULTILINE)
 _MARKDOWN = re.compile(
     r"\]\((?:https?:|[/#{]|\S{1,300}\.\w{2,4}[ )])|\n#{1,6} \w|\n```|\n[-=]{4,}\n"
 )
-_TEMPLATE_ROOT = re.compile(r"\{\{\s*site\.(?:base)?url\s*\}\}")
-_TEMPLATE = re.compile(r"\{%[^{}]*%\}|\{\{[^{}]*\}\}")
-_TAG = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.DOTALL | re.IGNORECASE)
+_CONTAINER = re.compile(r"<(/?)(?:div|section|figure|ul|ol|table|details|center|blockquote)\b")
+_SPAN = re.compile(r"\[([^\[\]]*+)\]\{(?:\.|\w++=)[^{}]*+\}")  # Pandoc's [words]{.class}
+_TAG_LINK = "tag:"
+
+
+@dataclass(frozen=True)
+class PostFigure(Figure):
+    slot: Slot | None = None  # where its alt text stands in the source
 
 
 def is_markdown(text: str) -> bool:
@@ -33,85 +33,62 @@ def is_markdown(text: str) -> bool:
 
 
 def plain_text(markdown: str) -> str:
-    """The prose alone: no code blocks, link targets or tags, and a blank line between blocks."""
-    return "\n\n".join(_blocks(_parse(markdown)))
+    """Return the prose alone: no code, link targets or tags, and a blank line between blocks."""
+    return "\n\n".join(read_text_as_markdown(markdown).paragraphs)
 
 
-def read_markdown(path: Path, root: Path, article_id: str) -> Draft:
-    fields, body = _front_matter(read_text(path))
-
-    def field(*names: str) -> str:
-        value = next((fields[name] for name in names if fields.get(name)), "")
-        if isinstance(value, dict):
-            value = value.get("path") or value.get("src") or value.get("image") or ""
-        values = value if isinstance(value, list) else [value]
-        return "\n".join(str(one) for one in values if not isinstance(one, list | dict))
-
-    tokens, title = _parse(body), field("title", "headline")
-    if not title and tokens and tokens[0].tag == "h1":
-        title, tokens = " ".join(_blocks(tokens[:3])), tokens[3:]
-    images = [linked_image(link, caption, path, root) for link, caption in _image_links(tokens)]
-    gold = []
-    if link := field("image", "cover", "hero", "featured_image", "lead_image"):
-        lead = linked_image(link, field("image_alt"), path, root)
-        same = [image for image in images if image.path and image.path == lead.path]
-        images = images if same else [lead, *images]
-        gold = [(same or [lead])[0].name]
-    return Draft(
-        id=article_id,
-        title=title,
-        text="\n\n".join(_blocks(tokens)),
-        summary=list(_blocks(_parse(field("summary", "excerpt", "standfirst", "description")))),
-        images=images,
-        gold_images=gold,
-        split=field("split"),
-    )
+def read_text_as_markdown(text: str) -> Prose:
+    """Read a cell or a text file. Its captions stay in the text: its images may not be taken."""
+    return read_markdown(Template(text, ".md"), ".md", keep_captions=True)
 
 
-def _front_matter(source: str) -> tuple[dict[str, Any], str]:
-    import yaml
+def inline_text(markdown: str) -> str:
+    """Return the words of one line of Markdown, such as a caption."""
+    if not re.search(r"[\\*_`\[<&]", markdown):
+        return " ".join(markdown.split())
+    return " ".join(read_html(parse_html(_parser(".md").renderInline(markdown))).paragraphs)
 
-    if not (found := _FRONT_MATTER.match(source)):
-        return {}, source
-    try:
-        fields = yaml.safe_load(found[2]) if found[1] == "---" else tomllib.loads(found[2])
-    except (yaml.YAMLError, ValueError) as error:
-        raise BadInput(f"its front matter is not valid: {one_line(error)}") from None
-    if not isinstance(fields, dict | None):  # Prose between two rules.
-        return {}, source
-    return {str(key).lower(): value for key, value in (fields or {}).items()}, source[found.end() :]
+
+def read_markdown(template: Template, kind: str, keep_captions: bool = False) -> Prose:
+    """Read a post's body. `kind` is its file's suffix."""
+    markup = _SPAN.sub(r"\1", template.markup) if kind in QUARTO else template.markup
+    rendered = markup if kind == ".html" else _render(markup, kind)
+    body = parse_html(MARKER.sub(rf'<img src="{_TAG_LINK}\1">', rendered))
+    prose = read_html(body, keep_captions)
+    figures = []
+    for figure in prose.figures:
+        number = figure.links[0].removeprefix(_TAG_LINK)
+        if number.isdecimal() and int(number) < len(template.tags):
+            figure = _figure(template.tags[int(number)], figure.caption)
+        figures.append(figure)
+    return Prose(prose.paragraphs, figures, prose.opens_with_headline)
+
+
+def _figure(tag: ImageTag, printed: str) -> PostFigure:
+    alt = inline_text(tag.alt) if tag.alt_is_markdown else " ".join(tag.alt.split())
+    return PostFigure(tag.links, alt, printed or inline_text(tag.caption), tag.slot)
+
+
+def _render(markdown: str, kind: str) -> str:
+    """Render to HTML. What is indented inside an HTML element is its content, and no code."""
+    parser, references = _parser(kind), dict[str, object]()
+    tokens, depth = parser.parse(markdown, references), 0
+    for token in tokens:
+        if token.type == "code_block" and (depth > 0 or not MARKER.sub("", token.content).strip()):
+            token.type = "html_block"
+            token.content = _parser(".mdx").render(textwrap.dedent(token.content), references)
+        if token.type == "html_block":
+            closings = _CONTAINER.findall(token.content)
+            depth = max(0, depth + closings.count("") - closings.count("/"))
+    return str(parser.renderer.render(tokens, parser.options, references))
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser(kind: str) -> "MarkdownIt":
     from markdown_it import MarkdownIt
+    from mdit_py_plugins.admon import admon_plugin
+    from mdit_py_plugins.footnote import footnote_plugin
 
-    return MarkdownIt("commonmark").enable("table")
-
-
-def _parse(markdown: str) -> list["Token"]:
-    return _parser().parse(_TEMPLATE.sub("", _TEMPLATE_ROOT.sub("", markdown)))
-
-
-def _blocks(tokens: list["Token"]) -> Iterator[str]:
-    for token in tokens:
-        pieces = [html.unescape(_TAG.sub(" ", token.content))] if token.type == "html_block" else []
-        for child in token.children or []:
-            if child.type in ("text", "code_inline"):
-                pieces.append(child.content)
-            elif child.type.endswith("break"):
-                pieces.append(" ")
-        if block := " ".join("".join(pieces).split()):
-            yield block
-
-
-def _image_links(tokens: list["Token"]) -> Iterator[tuple[str, str]]:
-    import lxml.html
-
-    for token in (child for block in tokens for child in block.children or [block]):
-        if token.type == "image":
-            yield unquote(str(token.attrs["src"])), str(token.attrs.get("title") or token.content)
-        elif token.type.startswith("html") and "<img" in token.content.lower():
-            for image in lxml.html.fragment_fromstring(token.content, True).iter("img"):
-                if image.get("src"):
-                    yield image.get("src"), image.get("alt", "")
+    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
+    parser.use(footnote_plugin).use(admon_plugin)
+    return parser.disable("code") if kind == ".mdx" else parser

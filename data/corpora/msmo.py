@@ -8,8 +8,16 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from standfirst.data.corpora.entry import IMAGE_SUFFIXES, Draft, Entry, ImageRef, read_text
-from standfirst.data.errors import BadInput, utf8_required
+from standfirst.data.corpora.entry import (
+    IMAGE_SUFFIXES,
+    Draft,
+    Entry,
+    ImageRef,
+    read_source,
+    read_text,
+)
+from standfirst.data.errors import BadInput
+from standfirst.data.files import decode
 from standfirst.data.store.keys import digest_bytes
 
 _MARKER = re.compile(r"^[ \t]*@(title|body|summary)\b:?", re.IGNORECASE | re.MULTILINE)
@@ -23,7 +31,7 @@ _Files = dict[str, list[str]]
 
 
 def find_parts(root: Path, depth: int = _WRAPPERS) -> list[Path]:
-    """The folders at or below `root` that have an `article` folder in MSMO's format."""
+    """Return the folders at or below `root` that have an `article` folder in MSMO's format."""
     if (articles := _child(root, "article")) and articles.is_dir():
         with os.scandir(articles) as files:
             texts = (Path(f.path) for f in files if _is_article(f.name))
@@ -48,18 +56,19 @@ def scan(root: Path, parts: list[Path]) -> Iterator[Entry]:
         for name, stamp in sorted(_stamps(folders[0])):
             if _is_article(name):
                 article = name[:-4]
-                own = images.get(article, []), captions.get(article, []), gold.get(article, [])
-                signature = "/".join([folders[0], name, stamp, *own[0], *own[1], *own[2]])
-                read = partial(
-                    _read, folders, name, own[0][::2], own[1][::2], own[2], split, subset
-                )
+                photos, texts = images.get(article, []), captions.get(article, [])
+                picks = gold.get(article, [])
+                signature = "/".join([folders[0], name, stamp, *photos, *texts, *picks])
+                read = partial(_read, folders, name, photos[::2], texts[::2], picks, split, subset)
                 yield Entry(digest_bytes(os.fsencode(signature)), f"{folders[0]}/{name}", read)
 
 
 def read_annotation(path: Path) -> dict[str, list[str]]:
-    """Each article's gold images in the annotators' order, joined by the hash in their names."""
-    with utf8_required(path):
-        names = re.split(r"[\s,;\"']+", path.read_text(encoding="utf-8-sig"))
+    """Return each article's gold images in the annotators' order, by the hash in their names."""
+    try:
+        names = re.split(r"[\s,;\"']+", decode(read_source(path)))
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
     gold = defaultdict(list)
     for name in names:
         if article := name.rpartition("_")[0]:
@@ -103,6 +112,7 @@ def _read(
         split=split,
         subset=subset,
         tokenized=True,
+        source=f"{folders[0]}/{name}",
     )
 
 
@@ -116,7 +126,7 @@ def _number(end: str) -> int:
 
 
 def _stamps(folder: str) -> Iterator[tuple[str, str]]:
-    """Names and stamps. A rerun on two million files is this loop, so it does little else."""
+    """Yield names and stamps, and do little else: a rerun on two million files is this loop."""
     if not os.path.isdir(folder):
         return
     descriptor = os.open(folder, os.O_RDONLY)

@@ -1,130 +1,225 @@
-"""Corpora with an article a row: JSON Lines, CSV, TSV, Parquet and Arrow."""
+"""Corpora with an article a row: JSON Lines, CSV, TSV, Excel, Parquet and Arrow."""
 
 import gzip
 import json
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from standfirst.data.corpora.columns import map_columns, matching_columns, row_draft
-from standfirst.data.corpora.entry import MAX_SOURCE_BYTES, Draft, Entry, refused
+from standfirst.data.corpora.account import OUR_OWN
+from standfirst.data.corpora.columns import TextNotFound, map_columns, matching_columns
+from standfirst.data.corpora.entry import MAX_SOURCE_BYTES, Entry, plain_name
+from standfirst.data.corpora.exports import as_flat_record
+from standfirst.data.corpora.rows import Table, is_kind_column, record_cells, row_entry
+from standfirst.data.corpora.workbooks import read_sheets
 from standfirst.data.delimited import read_delimited
-from standfirst.data.errors import BadInput, one_line
+from standfirst.data.errors import BadInput, NoArticles, PartlyRead, one_line
 from standfirst.data.files import open_text
-from standfirst.data.settings.corpus import Columns
-from standfirst.data.store.keys import digest, stamp
 
-# Where a row is, and its cells by field or the reason why it has none.
-_Rows = Iterator[tuple[str, dict[str, Any] | BadInput]]
+__all__ = ["record_cells", "row_entry"]
+
+# Where a row is, and its record or the reason why it has none.
+Records = Iterator[tuple[str, object]]
+_BATCH_BYTES, _BATCH_ROWS = 16 << 20, 64
+_FIRST_ROWS = 20  # that tell what a file is
+_DAMAGED = (BadInput, pa.ArrowException, EOFError, gzip.BadGzipFile, zlib.error, OSError)
 
 
-def scan_table(
-    path: Path, read: Callable[[Path, Columns], _Rows], columns: Columns, split: str
-) -> Iterator[Entry]:
-    folder = path.absolute().parent
+def scan_table(table: Table, records: Records, in_folder: bool = False) -> Iterator[Entry]:
+    """Yield an entry a record. A file that breaks off after some of them is `PartlyRead`."""
+    first: list[tuple[str, object]] = []
     try:
-        for where, cells in read(path, columns):
-            if isinstance(cells, BadInput):
-                yield refused(f"{path}, {where}", str(cells))
-            else:
-                yield row_entry(cells, f"{path}, {where}", folder, split)
-    except (BadInput, pa.ArrowInvalid, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise BadInput(f"{path}: {one_line(error)}") from None
+        first += islice(records, _FIRST_ROWS)
+        _check_first_rows(table, [record for _, record in first], in_folder)
+        header = None
+        for where, record in chain(first, records):
+            if isinstance(record, dict) and table.leaves_out(where, record):
+                continue
+            try:
+                if isinstance(record, BadInput):
+                    raise record
+                record, extra = as_flat_record(record, table.columns)
+                cells = record_cells(record, table.columns)
+            except BadInput as error:
+                yield table.refuse(where, error)
+                continue
+            if isinstance(record, dict) and header != tuple(record):
+                header = tuple(record)
+                _account_for_columns(table, header)
+            yield table.entry(where, cells | extra)
+    except NoArticles:
+        raise
+    except TextNotFound as error:
+        raise BadInput(f"{table.path}: {error}") from None
+    except _DAMAGED as error:
+        failure = PartlyRead if first or isinstance(error, PartlyRead) else BadInput
+        raise failure(f"{table.path}: {one_line(error)}") from None
 
 
-def row_entry(cells: Mapping[str, Any], name: str, folder: Path, split: str = "") -> Entry:
+def _check_first_rows(table: Table, records: list[object], in_folder: bool) -> None:
+    """Refuse a file as a whole if it is one of our results, or if its text cannot be told."""
+    lost = None
+    for record in records:
+        if in_folder and isinstance(record, dict):
+            _refuse_results(list(record))
+        try:
+            if "text" in record_cells(as_flat_record(record, table.columns)[0], table.columns):
+                return
+        except TextNotFound as error:
+            lost = error
+        except BadInput:
+            continue
+    if lost:
+        raise lost
+
+
+def _refuse_results(header: list[str]) -> None:
+    if "sourcehash" in map(plain_name, header):
+        raise NoArticles(OUR_OWN)
+
+
+def _account_for_columns(table: Table, header: tuple[str, ...]) -> None:
+    used = map_columns(header, table.columns, whole=False).values()
+    table.account.leave_out_columns([name for name in header if name not in used])
+
+
+def _checked(table: Table, header: list[str]) -> dict[str, str]:
+    """Return the column of each field, or say what is wrong with the header."""
     try:
-        draft = row_draft(cells, folder, split)
-    except BadInput as error:
-        return refused(name, str(error))
-    images = [(vars(image), image.path and stamp(image.path)) for image in draft.images]
-    return Entry(digest(vars(draft) | {"images": images}), name, partial(_given, draft))
+        return map_columns(tuple(header), table.columns)
+    except BadInput:
+        _refuse_results(header)
+        raise
 
 
-def _given(draft: Draft) -> Draft:
-    return draft
+def json_lines(table: Table) -> Records:
+    return parsed_lines(table.path)
 
 
-def record_cells(record: object, columns: Columns) -> dict[str, Any]:
-    if not isinstance(record, dict):
-        raise BadInput("it is not a JSON object: write one article a line, as {...}")
-    mapping = map_columns(tuple(record), columns, whole=False)
-    return {field: record[name] for field, name in mapping.items()}
-
-
-def json_lines(path: Path, columns: Columns) -> _Rows:
+def parsed_lines(path: Path) -> Records:
     with open_text(path) as file:
         for number in count(1):
             if not (line := file.readline(MAX_SOURCE_BYTES)):
                 return
-            try:
-                if len(line) == MAX_SOURCE_BYTES:
-                    while line[-1:] not in ("", "\n"):
-                        line = file.readline(MAX_SOURCE_BYTES)
-                    raise BadInput(f"it is longer than the limit of {MAX_SOURCE_BYTES >> 20} MB")
-                if line.strip():
-                    yield f"line {number}", record_cells(json.loads(line), columns)
-            except (json.JSONDecodeError, RecursionError) as error:
-                reason = getattr(error, "msg", "nested too deeply")
-                yield f"line {number}", BadInput(f"it is not one whole JSON object ({reason})")
-            except BadInput as error:
-                yield f"line {number}", error
+            if len(line) == MAX_SOURCE_BYTES:
+                while line[-1:] not in ("", "\n"):
+                    line = file.readline(MAX_SOURCE_BYTES)
+                limit = MAX_SOURCE_BYTES >> 20
+                yield f"line {number}", BadInput(f"it is longer than the limit of {limit} MB")
+            elif line.strip():
+                yield f"line {number}", _parsed(line)
 
 
-def json_list(document: object, _: Path, columns: Columns) -> _Rows:
-    """A parsed .json file: a list of articles, or one."""
-    for number, record in enumerate(document if isinstance(document, list) else [document], 1):
+def _parsed(line: str) -> object:
+    try:
+        return json.loads(line)
+    except RecursionError:
+        return BadInput("it is nested too deeply")
+    except ValueError as error:
+        reason = getattr(error, "msg", "a number is too long")
+        return BadInput(f"it is not one whole JSON object ({reason})")
+
+
+def delimited(table: Table) -> Records:
+    rows = read_delimited(table.path, partial(_known_names, table))
+    return _under_header(table, ((f"line {number}", row) for number, row in rows))
+
+
+def workbook(table: Table) -> Records:
+    """Read each sheet that has a table of articles, and account for the others."""
+    problems = {}
+    sheets = 0
+    for name, rows in read_sheets(table.path, partial(_known_names, table)):
+        sheets += 1
         try:
-            yield f"item {number}", record_cells(record, columns)
+            yield from _under_header(
+                table, ((f"{name}, row {number}", row) for number, row in rows)
+            )
         except BadInput as error:
-            yield f"item {number}", error
+            problems[name] = error
+    if problems and len(problems) == sheets:
+        raise next(iter(problems.values()))
+    for name, problem in problems.items():
+        table.account.leave_out("sheets", f"{name} ({problem})")
 
 
-def delimited(path: Path, columns: Columns) -> _Rows:
-    rows = read_delimited(path, lambda cells: len(matching_columns(cells, columns)))
-    _, header = next(rows, (0, []))
-    mapping = map_columns(tuple(header), columns)
-    for number, row in rows:
+def _known_names(table: Table, cells: list[str]) -> int:
+    return len(matching_columns(cells, table.columns))
+
+
+def _under_header(table: Table, rows: Iterator[tuple[str, list[str]]]) -> Records:
+    _, header = next(rows, ("", []))
+    _checked(table, header)
+    for where, row in rows:
         if any(cell.strip() for cell in row[len(header) :]):
-            yield f"line {number}", BadInput(f"it has {len(row)} cells for {len(header)} columns")
+            yield where, BadInput(f"it has {len(row)} cells for {len(header)} columns")
         else:
-            named = dict(zip(header, row, strict=False))
-            yield f"line {number}", {field: named.get(name) for field, name in mapping.items()}
+            yield where, dict.fromkeys(header) | dict(zip(header, row, strict=False))
 
 
-def parquet(path: Path, columns: Columns) -> _Rows:
+def parquet(table: Table) -> Records:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-        mapping = map_columns(tuple(file.schema_arrow.names), columns)
-        yield from _batch_rows(file.iter_batches(64, columns=list(set(mapping.values()))), mapping)
+    with pyarrow.parquet.ParquetFile(table.path, buffer_size=1 << 20, pre_buffer=False) as file:
+        wanted = _wanted_columns(table, file.schema_arrow)
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            for group in range(file.num_row_groups):
+                sizes = file.metadata.row_group(group)
+                rows = _rows_in_a_batch(sizes.total_byte_size, sizes.num_rows)
+                yield from file.iter_batches(rows, [group], wanted, use_threads=False)
+
+        yield from _batch_records(batches())
 
 
-def arrow(path: Path, columns: Columns) -> _Rows:
-    with pa.memory_map(str(path)) as file:
+def arrow(table: Table) -> Records:
+    with pa.memory_map(str(table.path)) as file:
         is_file = file.read_at(6, 0) == b"ARROW1"  # `datasets` writes the stream format instead.
-        table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(file).read_all()
-    mapping = map_columns(tuple(table.column_names), columns)
-    yield from _batch_rows(table.select(list(set(mapping.values()))).to_batches(64), mapping)
+        content = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(file).read_all()
+    if {b"format", b"seconds"} <= (content.schema.metadata or {}).keys():
+        raise NoArticles(OUR_OWN)
+    content = content.select(_wanted_columns(table, content.schema))
+    rows = _rows_in_a_batch(content.nbytes, content.num_rows)
+    yield from _batch_records(iter(content.to_batches(rows)))
 
 
-def _batch_rows(batches: Iterator[pa.RecordBatch], mapping: dict[str, str]) -> _Rows:
-    rows = (row for batch in batches for row in batch.to_pylist())
+def _wanted_columns(table: Table, schema: pa.Schema) -> list[str]:
+    """Return the columns to load: others may be large, such as embeddings."""
+    mapping = _checked(table, schema.names)
+    wanted, unused = [], []
+    for column in schema:
+        may_be_text = "text" not in mapping and "string" in str(column.type)
+        tells_kind = is_kind_column(column.name) or column.name == "source_hash"
+        if column.name in mapping.values() or may_be_text or tells_kind:
+            wanted.append(column.name)
+        else:
+            unused.append(column.name)
+    table.account.leave_out_columns(unused)
+    return wanted
+
+
+def _rows_in_a_batch(size: int, rows: int) -> int:
+    return max(1, min(_BATCH_ROWS, _BATCH_BYTES * rows // max(1, size)))
+
+
+def _batch_records(batches: Iterator[pa.RecordBatch]) -> Records:
+    rows: Iterator[dict[str, Any]] = (row for batch in batches for row in batch.to_pylist())
     for number, row in enumerate(rows, start=1):
         if any(row.values()):
-            yield f"row {number}", {field: row[name] for field, name in mapping.items()}
+            yield f"row {number}", row
 
 
-TABLE_READERS = {
+TABLE_READERS: dict[str, Callable[[Table], Records]] = {
     ".jsonl": json_lines,
     ".ndjson": json_lines,
     ".csv": delimited,
     ".tsv": delimited,
+    ".xlsx": workbook,
     ".parquet": parquet,
     ".arrow": arrow,
     ".feather": arrow,

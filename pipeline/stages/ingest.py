@@ -12,8 +12,10 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from standfirst.data.corpora.account import Account
 from standfirst.data.corpora.entry import Draft, Entry, ImageRef
-from standfirst.data.corpora.markdown import is_markdown, plain_text
+from standfirst.data.corpora.references import separate_summary
+from standfirst.data.corpora.splits import SPLIT_NAMES
 from standfirst.data.corpus import Corpus
 from standfirst.data.errors import BadInput, StandfirstError, one_line
 from standfirst.data.records import ARTICLE
@@ -27,12 +29,10 @@ from standfirst.pipeline.upstream import Upstream
 log = logging.getLogger(__name__)
 
 MAX_IMAGE_BYTES = 200 << 20
-_SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 _SPLIT_BY_ID = ["train"] * 8 + ["validation", "test"]
+_IMAGE_COLUMNS = (
+    "images image_keys image_paths image_bytes captions more_captions alt_texts".split()
+)
 
 
 @dataclass
@@ -40,11 +40,15 @@ class Ingest(Stage):
     references: bool = True  # False drops summaries, splits and gold images: new articles need none
 
     name = "ingest"
-    version = 2
+    version = 3
     reads = ()
     divided = False
+    chunk_size = 32  # A table's rows may carry their images, of megabytes each.
     rows_per_process = 500
     typical_row = (0.002, 6_000)
+
+    def __post_init__(self) -> None:
+        self._accounts: list[Account] = []  # of the last scan that ran to its end
 
     @classmethod
     def has_input(cls, upstream: Upstream) -> bool:
@@ -56,7 +60,12 @@ class Ingest(Stage):
 
     def inputs(self, upstream: Upstream) -> Keyed:
         assert upstream.plan.entries is not None
-        return ((entry.key, entry) for entry in upstream.plan.entries())
+        accounts = {}
+        for entry in upstream.plan.entries():
+            if entry.account:
+                accounts[id(entry.account)] = entry.account
+            yield entry.key, Entry(entry.key, entry.name, entry.read)
+        self._accounts = list(accounts.values())
 
     def settings(self) -> dict[str, Any]:
         return {"references": self.references}
@@ -64,8 +73,10 @@ class Ingest(Stage):
     def prepare(self, item: Entry) -> dict[str, Any]:
         try:
             draft = item.read()
-            if not self.references:
-                draft.summary, draft.gold_images, draft.split = [], [], "test"
+            if self.references:
+                separate_summary(draft)
+            else:
+                draft = replace(draft, summary=[], gold_images=[], added_images=[], split="test")
             return _row(draft)
         except (ValueError, RecursionError) as error:  # from a parser, on this document alone
             raise BadInput(f"it cannot be read: {one_line(error)}") from None
@@ -83,9 +94,10 @@ class Ingest(Stage):
             failures = list(upstream.statuses[self.name].failures.values())
             first = "".join(f": {failure.name}: {failure.reason}" for failure in failures[:1])
             raise StandfirstError(f"the input has no usable article{first}")
-        ids, missing = Counter[str](), []
-        for row in upstream.corpus.read("id", "missing_images"):
+        ids, images, missing = Counter[str](), 0, []
+        for row in upstream.corpus.read("id", "image_keys", "missing_images"):
             ids[row["id"]] += 1
+            images += len(row["image_keys"])
             missing += [
                 f"missing image {image['image'][:200]} of {row['id']}: {image['reason']}"
                 for image in row["missing_images"]
@@ -93,6 +105,24 @@ class Ingest(Stage):
         warn_each(upstream, missing, "more images are missing", SHOWN if changed else 1)
         if repeated := [name for name, count in ids.items() if count > 1]:
             log.warning(f"{len(repeated):,} duplicate ids, all kept: {', '.join(repeated[:SHOWN])}")
+        self._give_account(upstream, images, len(missing), changed)
+
+    def _give_account(self, upstream: Upstream, images: int, missing: int, changed: bool) -> None:
+        """Say what was left out, and then what was read, unless nothing is new."""
+        omissions = [line for account in self._accounts for line in account.omissions()]
+        for line in dict.fromkeys(omissions):
+            log.warning(line)
+        if changed and (upstream.plan.cache.is_durable or omissions):
+            files = Counter(
+                kind for account in self._accounts for kind in account.files().elements()
+            )
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in files.most_common())
+            failed = len(upstream.statuses[self.name].failures)
+            log.info(
+                (f"files read: {kinds}; " if kinds else "")
+                + f"articles: {len(upstream.corpus):,} read, {failed:,} failed; "
+                + f"images: {images:,} found, {missing:,} missing"
+            )
 
     def problems(self, upstream: Upstream) -> Iterator[Failure]:
         yield from super().problems(upstream)
@@ -102,8 +132,11 @@ class Ingest(Stage):
 
     @classmethod
     def export(cls, upstream: Upstream) -> Exported:
-        images = "images", "captions", "more_captions", "gold_images", "missing_images"
-        return upstream.corpus.read("id", "split", "subset", "title", "text", "summary", *images)
+        return upstream.corpus.read(
+            *("id", "split", "subset", "title", "text", "summary"),
+            *("images", "captions", "more_captions", "alt_texts"),
+            *("gold_images", "added_images", "missing_images", "source", "source_hash"),
+        )
 
 
 def _row(draft: Draft) -> dict[str, Any]:
@@ -112,23 +145,26 @@ def _row(draft: Draft) -> dict[str, Any]:
     def clean(text: str) -> str:
         text = unicodedata.normalize("NFC", _encodable(text))
         text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip()
-        if not tokenized and is_markdown(text):
-            return plain_text(text)
         return detokenize(text) if tokenized and text else text
 
     title, text = " ".join(clean(draft.title).split()), clean(draft.text)
-    found, missing = [], []
+    images: dict[str, list[Any]] = {column: [] for column in _IMAGE_COLUMNS}
+    missing = []
     for image in draft.images:
         name = _encodable(image.name)
         caption, *more = (" ".join(clean(c).split()) for c in (image.caption, *image.more_captions))
+        alt = caption if image.alt is None else " ".join(clean(image.alt).split())
         try:
-            found.append((name, _image_key(image), image.path, image.content, caption, more))
+            key = _image_key(image)
         except BadInput as error:
             missing.append({"image": name, "caption": caption, "reason": str(error)})
-    if not (title or text or found):
+            continue
+        cells = name, key, image.path, image.content, caption, more, alt
+        for column, cell in zip(_IMAGE_COLUMNS, cells, strict=True):
+            images[column].append(cell)
+    if not (title or text or images["images"]):
         lost = "".join(f" ({image['image']}: {image['reason']})" for image in missing[:1])
         raise BadInput(f"it has no text and no image{lost}")
-    columns = ("images", "image_keys", "image_paths", "image_bytes", "captions", "more_captions")
     return {
         "id": _encodable(draft.id),
         "split": _split(draft),
@@ -138,23 +174,26 @@ def _row(draft: Draft) -> dict[str, Any]:
         "summary": "\n".join(s for part in draft.summary for s in split_sentences(clean(part))),
         "sentences": sentence_spans(text),
         "text_key": digest(title, text),
-        **{column: [image[index] for image in found] for index, column in enumerate(columns)},
+        **images,
         "gold_images": list(map(_encodable, draft.gold_images)),
+        "added_images": list(map(_encodable, draft.added_images)),
         "missing_images": missing,
+        "source": _encodable(draft.source),
+        "source_hash": draft.source_hash,
     }
 
 
 def _encodable(text: str) -> str:
-    """JSON escapes and file names can hold half a surrogate pair, which Arrow cannot."""
+    """Replace half surrogate pairs: JSON escapes and file names can hold them, and Arrow cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _split(draft: Draft) -> str:
     if not draft.split:
         return _SPLIT_BY_ID[bucket(draft.id, len(_SPLIT_BY_ID))]
-    if draft.split.lower() not in _SPLIT_NAMES:
+    if draft.split.lower() not in SPLIT_NAMES:
         raise BadInput(f"its split is '{draft.split}', not train, validation or test")
-    return _SPLIT_NAMES[draft.split.lower()]
+    return SPLIT_NAMES[draft.split.lower()]
 
 
 def _image_key(image: ImageRef) -> str:

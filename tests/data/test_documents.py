@@ -66,7 +66,7 @@ def test_a_page_cannot_reach_outside_the_corpus(ingest, site):
     )
     html, markdown = ingest(site)
     assert [image["image"] for image in html["missing_images"]] == links
-    assert (len(html["images"]), markdown["images"], len(markdown["missing_images"])) == (1, [], 4)
+    assert (len(html["images"]), markdown["images"], len(markdown["missing_images"])) == (1, [], 3)
 
 
 def test_a_pages_changed_image_is_noticed(cli, site):

@@ -50,7 +50,9 @@ def test_its_unconfirmed_forms_give_the_same_rows(ingest, release):
     wrapper = Path("unpacked")
     wrapper.mkdir()
     release.rename(wrapper / "MSMO")
-    assert ingest(wrapper) == clean
+    assert [row | {"source": ""} for row in ingest(wrapper)] == [
+        row | {"source": ""} for row in clean
+    ]
 
 
 def test_one_part_is_a_corpus_with_its_gold_images(ingest, release):

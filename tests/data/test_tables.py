@@ -31,6 +31,12 @@ ROWS = [
 
 
 @pytest.fixture
+def ingest(ingest):
+    """The rows without the name of their file, so that two files can give the same."""
+    return lambda *arguments: [row | {"source": ""} for row in ingest(*arguments)]
+
+
+@pytest.fixture
 def clean(ingest):
     for number in 1, 2:
         Path(f"{number}.jpg").write_bytes(photo(number))

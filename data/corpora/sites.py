@@ -1,0 +1,79 @@
+"""Static sites: where one starts, and which of its folders hold no posts."""
+
+import os
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+_GENERATORS = {
+    "hugo": r"(hugo|zola)\.(toml|ya?ml|json)",
+    "jekyll": r"_config\.(ya?ml|toml)",  # and Hexo
+    "quarto": r"_quarto\.ya?ml",
+    "other": r"(astro|next|nuxt|svelte|docusaurus|eleventy|gridsome)\.config\.\w+|\.eleventy\.c?js"
+    r"|gatsby-config\.\w+|mkdocs\.ya?ml|pelicanconf\.py|metalsmith\.\w+",
+}
+_CONFIG = {name: re.compile(pattern) for name, pattern in _GENERATORS.items()}
+_BESIDE_CONTENT = {"config.toml", "config.yaml", "config.yml", "config.json", "config"}
+_BESIDE_CONTENT |= {"layouts", "archetypes", "themes", "static"}
+# No site keeps posts in a folder of such a name, however deep it lies.
+_NEVER_POSTS = frozenset(
+    "_layouts _includes _site _sass _data _plugins _freeze _extensions _book _templates _partials "
+    "site_libs bower_components".split()
+)
+# These are a site's own only at its top, or in src/: deeper down they may be sections.
+_MACHINERY = frozenset(
+    "layouts includes partials templates components themes theme archetypes scaffolds plugins "
+    "public static assets dist build out output site resources vendor data i18n sass styles "
+    "scripts admin coverage renv venv".split()
+)
+_CONTENT_FOLDERS = {"content", "_posts", "posts", "source", "src", "blog"}
+_LEVELS_BELOW_ROOT = 6
+
+
+@dataclass(frozen=True)
+class Site:
+    root: Path
+    content: Path | None  # the one folder of posts, where the generator has such a rule
+
+    def holds_no_posts(self, folder: Path) -> bool:
+        if folder.name in _NEVER_POSTS:
+            return True
+        if self.content and folder.parent == self.root:
+            return not folder.name.startswith(self.content.name)
+        return folder.name in _MACHINERY and folder.parent in (self.root, self.root / "src")
+
+
+def site_at(folder: Path, names: Collection[str]) -> Site | None:
+    """Return the site whose root this folder is, given the names in it."""
+    generators = {
+        generator for generator, config in _CONFIG.items() if any(map(config.fullmatch, names))
+    }
+    has_content = "content" in names
+    if generators - {"hugo"}:
+        return Site(folder, None)
+    if generators or (has_content and _BESIDE_CONTENT.intersection(names)):
+        is_hugo = generators or any(name.startswith("config") for name in names)
+        return Site(folder, folder / "content" if has_content and is_hugo else None)
+    if {"_layouts", "_includes"}.intersection(names):
+        return Site(folder, None)
+    if {"package.json", "public"}.intersection(names) and _CONTENT_FOLDERS.intersection(names):
+        return Site(folder, None)
+    return None
+
+
+def site_around(folder: Path) -> Site | None:
+    """Return the site that a folder lies in, such as the one around `content/posts`."""
+    for candidate in [folder, *folder.parents][: _LEVELS_BELOW_ROOT + 1]:
+        try:
+            names = os.listdir(candidate)
+        except OSError:
+            return None
+        if site := site_at(candidate, names):
+            way_down = reversed(
+                [folder, *folder.parents][: len(folder.parts) - len(candidate.parts)]
+            )
+            return None if any(map(site.holds_no_posts, way_down)) else site
+        if ".git" in names:
+            return None
+    return None
