@@ -70,7 +70,7 @@ train: $(INSTALLED)
 reproduce: $(INSTALLED)
 	@$(TRAINER) reproduce $(OPTIONS)
 
-test: $(INSTALLED)
+test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(call given,ARGS)
 
 lint: install

@@ -87,7 +87,7 @@ def _users(work: WorkFolder) -> Iterator[WorkFolder]:
 
 
 def _add_uses(uses: _Uses, work: WorkFolder) -> None:
-    for pipeline, found in Workspace(work).inspect(ingest=True):
+    for pipeline, found in Workspace(work).inspect(strict=True):
         if found.is_unknown:
             uses.unsure_stages.add(found.name)
         if found.job and found.status:

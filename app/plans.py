@@ -59,11 +59,8 @@ def resolve_recipe(
     trained = _trained_settings(checkpoint)
     if wanted["model.images"] == "none":  # Any summarizer can do without its images.
         del trained["model.images"]
-    differing = {key: value for key, value in trained.items() if wanted.get(key) != value}
+    differing = {k: v for k, v in trained.items() if wanted.get(k) != v and not _has_moved(v)}
     for key in differing.keys() & given.keys() - {"vision.max_images"}:
-        if key == "link.ner" and _has_moved(differing[key]):
-            del differing[key]
-            continue
         raise StandfirstError(
             f"{checkpoint.folder} was trained with {key}={differing[key]}, not {wanted[key]}: "
             "leave that setting out, or train with it, or pass --checkpoint none"
@@ -84,8 +81,9 @@ def _trained_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     return {key: value for key, value in settings if key.startswith(tuple(prefixes))}
 
 
-def _has_moved(path: str) -> bool:
-    return os.path.isabs(path) and not os.path.exists(path)
+def _has_moved(value: object) -> bool:
+    """Tell whether a setting is a path that leads nowhere now, so that it must be given anew."""
+    return isinstance(value, str) and os.path.isabs(value) and not os.path.exists(value)
 
 
 def choose_checkpoints(

@@ -1,5 +1,6 @@
 """A work folder in use: the plans for its corpus, and remembering what a command was given."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from standfirst.pipeline.review import TooManyFailures
 from standfirst.plans import ModelPlan, choose_checkpoint, graph_for, resolve_recipe
 from standfirst.request import Request, input_paths
 from standfirst.summarize import MODEL_STAGES
+
+log = logging.getLogger(__name__)
 
 _MODEL_STAGE_NAMES = [stage.name for stage in MODEL_STAGES]
 
@@ -102,10 +105,11 @@ class Workspace:
             before.remember(*INPUT_FIELDS)
             raise
 
-    def inspect(self, ingest: bool = False) -> Iterator[tuple[Pipeline, Inspection]]:
+    def inspect(self, strict: bool = False) -> Iterator[tuple[Pipeline, Inspection]]:
         """Find how the stages stand for every corpus, model and request of the folder.
 
-        Nothing is downloaded or computed, except that with `ingest` changed inputs are read.
+        Nothing is downloaded or computed, except that with `strict` changed inputs are read. Then
+        an input that is gone is an error, and otherwise a warning.
         """
         work, offline = self.work, replace(self, download=False, options=RunOptions(max_failed=1))
         if work.corpus or work.kg or not work.requests:
@@ -115,17 +119,21 @@ class Workspace:
             for name in filter(main.plan.cache.has_run, _MODEL_STAGE_NAMES if work.corpus else []):
                 plans.append((replace(offline, settings={}).pipeline_for([name]), [name]))
             for pipeline, stages in plans:
-                if ingest and work.corpus:
+                if strict and work.corpus:
                     pipeline.run("ingest")
                 yield from ((pipeline, found) for found in pipeline.inspect(stages))
         for saved in work.requests:
             try:
-                yield from Request.from_json(saved).inspect(work, ingest)
+                yield from Request.from_json(saved).inspect(work, strict)
             except (StandfirstError, FileNotFoundError) as error:
-                raise StandfirstError(
-                    f"{work.folder} holds results for {input_paths(saved)[0]}, but {error}: "
-                    f"put it back, or run `standfirst clean --forget {input_paths(saved)[0]}`"
-                ) from None
+                path = input_paths(saved)[0]
+                problem = (
+                    f"{work.folder} holds results for {path}, but {error}: put it back, or run "
+                    f"`standfirst clean --forget {path}`"
+                )
+                if strict:
+                    raise StandfirstError(problem) from None
+                log.warning(problem)
 
     def _inputs(self, recipe: Recipe) -> dict[str, Any]:
         """Check the folder's corpus and graph, and return what all its plans share."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from standfirst.data.images import StoredImage
 from standfirst.data.records import ARTICLE_FIELDS, LABEL_FIELDS, Article, Labels
+from standfirst.data.splits import RepeatedTexts
 from standfirst.data.store.rows import Positions, Rows, key_array
 
 _IMAGE_COLUMNS = "images", "image_keys", "image_paths", "image_bytes"
@@ -21,12 +22,23 @@ class Corpus:
     rows: Rows
     positions: Positions
     only_images: frozenset[str] | None = None  # the keys to which `images` is narrowed
+    repeated: RepeatedTexts | None = None  # of the whole corpus, which this may be a part of
+
+    def __post_init__(self) -> None:
+        if self.repeated is None:
+            object.__setattr__(self, "repeated", RepeatedTexts(self.rows, self.positions))
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def read(self, *columns: str) -> Iterator[dict[str, Any]]:
-        return self.rows.read(self.positions, columns)
+        """Yield these columns of each article. Every copy of a text has the same `split`."""
+        if "split" not in columns:
+            yield from self.rows.read(self.positions, columns)
+            return
+        for row in self.rows.read(self.positions, list(dict.fromkeys([*columns, "text_key"]))):
+            row["split"] = self._split_of(row)
+            yield {name: row[name] for name in columns}
 
     def articles(self) -> Iterator[Article]:
         return (Article(**row) for row in self.read(*ARTICLE_FIELDS))
@@ -60,8 +72,13 @@ class Corpus:
         return replace(self, positions=self.positions[np.asarray(indices, dtype=np.int64)])
 
     def split(self, name: str) -> "Corpus":
-        rows = enumerate(self.read("split"))
-        return self.take([index for index, row in rows if row["split"] == name])
+        """Select a split's articles. Copies of its texts from earlier splits are not added."""
+        rows = enumerate(self.rows.read(self.positions, ["split", "text_key"]))
+        return self.take([i for i, row in rows if row["split"] == self._split_of(row) == name])
+
+    def _split_of(self, row: dict[str, Any]) -> str:
+        assert self.repeated is not None
+        return self.repeated.split_of(row["text_key"], row["split"])
 
 
 def _stored_images(row: dict[str, Any]) -> list[StoredImage]:

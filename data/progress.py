@@ -30,7 +30,7 @@ def progress(
 ) -> "tqdm[Any]":
     """Make a bar that shows after `delay` seconds."""
     interactive = sys.stderr.isatty()
-    kind = tqdm if interactive else _Lines
+    kind: type[tqdm[Any]] = tqdm if interactive else _Lines
     return kind(
         desc=name,
         total=total,

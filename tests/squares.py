@@ -1,14 +1,15 @@
-"""A stage for testing executors. Workers import it, so it stands apart from the tests."""
+"""Stages for testing executors. Workers import them, so they stand apart from the tests."""
 
 import os
 import signal
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
 from standfirst.data.errors import BadInput
-from standfirst.pipeline.stage import Stage
+from standfirst.pipeline.stage import ArticleStage, Stage
 
 
 @dataclass
@@ -28,3 +29,13 @@ class Squares(Stage):
 
     def compute(self, prepared):
         return pa.record_batch({"square": [item**2 for item in prepared]})
+
+
+class Sleeper(ArticleStage):
+    """Stays in its first row for ten minutes."""
+
+    name = "sleeper"
+
+    def prepare(self, item):
+        Path("asleep").touch()
+        time.sleep(600)

@@ -182,3 +182,30 @@ def test_ray_survives_a_lost_worker_and_runs_the_real_stages(squares, cli, msmo,
         assert ours["key"] == theirs["key"] and ours["embedding"] == pytest.approx(
             theirs["embedding"], abs=0.01
         )
+
+
+SLOW_WORKERS = """
+import sys
+from pathlib import Path
+from squares import Sleeper
+from standfirst.cli.main import main
+from standfirst.pipeline import catalog
+catalog.BUILT_IN.append(Sleeper)
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_does_not_wait_for_busy_workers(spawn, cli, monkeypatch, presses):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
+    corpus = write_jsonl("c.jsonl", [{"text": f"Article {number}."} for number in range(4)])
+    assert cli("run", "ingest", "--corpus", corpus).status == 0
+    command = "run", "sleeper", "--workers", "2"
+    process = spawn(*command, before=["-c", SLOW_WORKERS], preexec_fn=hear_ctrl_c)
+    while not Path("asleep").exists() and process.poll() is None:
+        time.sleep(0.01)
+    for _ in range(presses):
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.01)
+    process.communicate(timeout=60)  # Its pipes close only when the workers have ended too.
+    assert process.returncode in (130, -signal.SIGINT)
