@@ -87,7 +87,7 @@ class Summarizer(_Inference):
         gallery: Location | None = None,
         captioner: Location | None = None,
         *,
-        words: str | int | tuple[int, int] | None = None,
+        words: str | tuple[int, int] | None = None,
         options: RunOptions = _IN_THIS_PROCESS,
     ) -> None:
         folder = WorkFolder.open(Path(work)) if work else None

@@ -40,3 +40,9 @@ def test_the_python_example_runs(tiny, capsys):
         code, {"title": "Cats", "text": ARTICLES[3]["text"], "images": [SAMPLE / "images/cat.jpg"]}
     )
     assert capsys.readouterr().out.endswith("cat.jpg\n")
+
+
+def test_the_data_set_example_runs(cli, msmo, tiny, capsys):
+    assert cli("run", "vision", "--corpus", msmo / "data1", "--recipe", tiny).status == 0
+    exec(re.findall(r"```python\n(.*?)```", PAGES[ROOT / "docs/python.md"], re.DOTALL)[1], {})
+    assert "torch.Size([3, 5, 32])" in capsys.readouterr().out
