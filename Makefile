@@ -32,13 +32,13 @@ help:
 	@sed -n 's/^# //;1,3p' Makefile
 
 install: $(INSTALLED) .links
+	@echo "$(CURDIR)/.links" > "$$($(BIN)/python -c 'import site; print(*site.getsitepackages()[:1])')/standfirst-links.pth"
 
 # Editors and mypy cannot follow the package's folder mapping, so they read a tree of links.
-.links: app $(INSTALLED)
+.links: app
 	@rm -rf $@ && mkdir -p $@/standfirst
 	@for path in app/[a-z]* app/__*.py data model pipeline runtime; do \
 		ln -s ../../$$path $@/standfirst; done
-	@echo "$(CURDIR)/$@" > "$$($(BIN)/python -c 'import site; print(*site.getsitepackages()[:1])')/standfirst-links.pth"
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv >&2
@@ -72,6 +72,12 @@ reproduce: $(INSTALLED)
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(call given,ARGS)
+
+# It installs nothing, since a GPU machine may have no network.
+test-gpu: GPU_PYTHON = PYTHONPATH=.links $(if $(wildcard $(INSTALLED)),$(BIN)/python,$(PYTHON))
+test-gpu: .links
+	$(GPU_PYTHON) -m pytest --confcutdir tests/gpu tests/gpu $(call given,ARGS)
+	$(GPU_PYTHON) benchmarks/gpu.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ from pathlib import Path
 import captions
 import commands
 import entities
+import faces
 import images
 import linking
 import picks
@@ -49,6 +50,8 @@ OTHERS = {
     "transe-race": entities.race_to_mrr,
     "link-quality": linking.quality,
     "link-speed": entities.link_speed,
+    "graph-memory": entities.largest_trained_graph,
+    "face-banners": faces.banners,
     "large-graph": entities.large_graph,
     "ingest": scale.ingest,
     "training-memory": scale.training_memory,

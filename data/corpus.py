@@ -64,8 +64,6 @@ class Corpus:
         """Return the article's file, and the hash by which `apply` knows that it is unchanged."""
         row = self.rows.get(article.key)
         assert row is not None
-        if "source" not in row.schema.names:
-            return "", ""
         return row["source"][0].as_py(), row["source_hash"][0].as_py()
 
     def take(self, indices: Sequence[int] | NDArray[Any]) -> "Corpus":

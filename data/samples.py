@@ -55,7 +55,7 @@ def fair_gold_images(article: Article, labels: Labels) -> list[str]:
 
     That is so when none is among those images, or when one is there only because it is gold.
     """
-    if not set(labels.gold_images).intersection(article.images):
+    if labels.added_images or not set(labels.gold_images).intersection(article.images):
         return []
     return labels.gold_images
 

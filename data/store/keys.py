@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import xxhash
-from platformdirs import user_cache_path
 
 from standfirst.data.store.atomic import write_text
 
@@ -48,6 +47,8 @@ def hash_file(path: Path) -> str:
 
 def digest_file(path: Path) -> str:
     """Hash a large file, and read it again only when its stamp has changed."""
+    from platformdirs import user_cache_path  # The models run without it.
+
     memo = user_cache_path("standfirst") / "digests" / digest(path.resolve(), stamp(path))
     if memo.exists():
         return memo.read_text()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from standfirst.data.records import Labels
 from standfirst.data.relevance import ImageRelevance
 from standfirst.data.samples import LabelledSample, Sample
-from standfirst.data.settings.training import ModelSettings
 from standfirst.data.text import with_stop
 from standfirst.model.bart.word_tokens import WordTokens
+
+if TYPE_CHECKING:  # The network runs without pydantic.
+    from standfirst.data.settings.training import ModelSettings
 
 SEPARATOR = -1  # k_CLS, among entities
 _SEEN_LOGITS = 20  # about what sets the teacher's right image apart from an unrelated one
@@ -44,7 +46,7 @@ class Example:
 @dataclass(frozen=True)
 class ExampleMaker:
     tokenizer: Any  # a tokenizers.Tokenizer
-    settings: ModelSettings
+    settings: "ModelSettings"
     positions: int
     image_start: int  # Images have fixed positions, from here to the last.
     bos: int

@@ -1,5 +1,6 @@
 """This machine: a process a core for plain stages, and a process a GPU for models."""
 
+import logging
 import multiprocessing
 import os
 import pickle
@@ -37,7 +38,8 @@ def run_locally(
     context = multiprocessing.get_context("spawn")
     stopped, stop = context.Pipe(duplex=False)
     started = context.Value("i", 0)
-    start = partial(_start_worker, started, stopped, gpus, max(1, cores // workers))
+    level = logging.getLogger("standfirst").getEffectiveLevel()
+    start = partial(_start_worker, started, stopped, gpus, max(1, cores // workers), level)
     pool, pickled = ProcessPoolExecutor(workers, context, start), pickle.dumps(stage)
     try:
         yield from windowed(lambda chunk: pool.submit(_work, pickled, chunk), chunks, workers)
@@ -57,7 +59,9 @@ def _gpu_count() -> int:
     return torch.cuda.device_count()
 
 
-def _start_worker(started: Any, stopped: Connection, gpus: int, threads: int) -> None:
+def _start_worker(started: Any, stopped: Connection, gpus: int, threads: int, level: int) -> None:
+    logging.getLogger("standfirst").addHandler(logging.StreamHandler())  # to name its device
+    logging.getLogger("standfirst").setLevel(level)
     with started.get_lock():
         os.environ["LOCAL_RANK"] = str(started.value % max(gpus, 1))
         started.value += 1

@@ -15,7 +15,6 @@ ALLOWED = {
     *"torch torchvision transformers".split(),
     *"filelock huggingface-hub jinja2 markdown-it-py numpy pillow pyyaml safetensors tqdm".split(),
     *"pyarrow xxhash".split(),
-    *"platformdirs pydantic".split(),
 }
 RUN_WITHOUT = """
 import runpy, socket, sys
