@@ -21,6 +21,7 @@ from standfirst.runtime.memory import allow_allocator_tuning
 COMMANDS = {
     "summarize": "summarise articles, and pick their images",
     "caption": "write alt text for images, naming people and reading signs",
+    "apply": "fill in a site's posts from the tables of summarize and caption",
     "run": "compute what stages lack",
     "train": "train the summarizer or the captioner, or resume",
     "eval": "score a model on the test split, beside baselines",

@@ -13,7 +13,7 @@ from standfirst.data.corpora.entry import IMAGE_SUFFIXES, plain_name
 from standfirst.data.corpora.prose import LINK_ATTRIBUTES, image_links
 
 Syntax = Literal["markdown", "pandoc", "html", "jsx", "hugo", "liquid", "zola"]
-TEMPLATE = r"\{\{[^{}]*+\}\}|\{%[^{}]*+%\}"
+TEMPLATE = r"\{\{[^{}]*+\}\}|\{%[^{}]++(?<=%)\}"
 BRACES = r"\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}"
 ESCAPED_STRING = r'"(?:[^"\\]++|\\.)*+"'
 HTML_VALUE = (
@@ -63,6 +63,7 @@ class ImageTag:
     caption: str = ""  # in Markdown
     slot: Slot | None = None
     alt_is_markdown: bool = False
+    is_shortcode: bool = False
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def inline_text(markdown: str) -> str:
 def read_markdown(template: Template, kind: str, keep_captions: bool = False) -> Prose:
     """Read a post's body. `kind` is its file's suffix."""
     markup = _SPAN.sub(r"\1", template.markup) if kind in QUARTO else template.markup
-    rendered = markup if kind == ".html" else _render(markup, kind)
+    rendered = markup if kind == ".html" else _render(markup, kind, template.tags)
     body = parse_html(MARKER.sub(rf'<img src="{_TAG_LINK}\1">', rendered))
     prose = read_html(body, keep_captions)
     figures = []
@@ -69,18 +69,26 @@ def _figure(tag: ImageTag, printed: str) -> PostFigure:
     return PostFigure(tag.links, alt, printed or inline_text(tag.caption), tag.slot)
 
 
-def _render(markdown: str, kind: str) -> str:
+def _render(markdown: str, kind: str, tags: list[ImageTag]) -> str:
     """Render to HTML. What is indented inside an HTML element is its content, and no code."""
     parser, references = _parser(kind), dict[str, object]()
     tokens, depth = parser.parse(markdown, references), 0
     for token in tokens:
-        if token.type == "code_block" and (depth > 0 or not MARKER.sub("", token.content).strip()):
+        if token.type == "code_block" and (depth > 0 or _only_shortcodes(token.content, tags)):
             token.type = "html_block"
             token.content = _parser(".mdx").render(textwrap.dedent(token.content), references)
         if token.type == "html_block":
             closings = _CONTAINER.findall(token.content)
             depth = max(0, depth + closings.count("") - closings.count("/"))
     return str(parser.renderer.render(tokens, parser.options, references))
+
+
+def _only_shortcodes(block: str, tags: list[ImageTag]) -> bool:
+    """Tell an indented gallery from code: shortcodes are expanded before Markdown is read."""
+    numbers = map(int, MARKER.findall(block))
+    return not MARKER.sub("", block).strip() and all(
+        tags[number].is_shortcode for number in numbers
+    )
 
 
 @cache

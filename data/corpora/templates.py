@@ -216,7 +216,8 @@ class Template:
             if assigned := re.fullmatch(r"""\s*(\w+)\s*=\s*["'](.*)["']\s*""", found["arguments"]):
                 self._variables[assigned[1]] = assigned[2]
             return "", found.end()
-        return self._mark(named_images(found, syntax, self._variables)), found.end()
+        tags = named_images(found, syntax, self._variables)
+        return self._mark([replace(tag, is_shortcode=True) for tag in tags]), found.end()
 
     def _comment(self, opener: re.Match[str]) -> _Replacement:
         for start, end in _COMMENTS.items():

@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 from builders import ARTICLES, photo
 
+from standfirst.data.corpora import scan
+from standfirst.data.errors import BadInput
+from standfirst.data.settings.corpus import Columns
+
 TEXT = ARTICLES[0]["text"]
 PAGE = f"""<html><head><title>Café life | The Paper</title></head><body>
 <nav><h1>The Paper</h1><img src="logo.jpg"></nav>
@@ -122,7 +126,7 @@ def test_real_pages_give_their_text(ingest, test_data):
                 Counter(re.findall(r"\w+", text)) for text in (row["text"], wanted["articleBody"])
             )
             scores.append(2 * (ours & theirs).total() / (ours.total() + theirs.total()))
-    assert len(scores) == len(expected) and sum(scores) / len(scores) >= 0.94
+    assert len(scores) == len(expected) and sum(scores) / len(scores) >= 0.974
 
 
 def test_the_daily_mail_page_gives_its_highlights_and_captions(ingest, test_data):
@@ -135,3 +139,84 @@ def test_the_daily_mail_page_gives_its_highlights_and_captions(ingest, test_data
     assert len(highlights) == 3 and highlights[1] not in row["text"]
     captions = {image["caption"] for image in row["missing_images"]}
     assert captions >= {" ".join(image["caption"].split()) for image in expected["images"]} > set()
+
+
+PARAGRAPHS = [
+    f"Paragraph {word} tells of the harbour board, which opened a second berth after years of work."
+    for word in "one two three four five six".split()
+]
+
+
+def story(start=0, end=6):
+    return "".join(f"<p>{paragraph}</p>" for paragraph in PARAGRAPHS[start:end])
+
+
+def saved(site, body, head=""):
+    (site / "p.html").write_text(
+        f"<html><head><title>A berth</title>{head}</head><body><nav><a href='/'>Home</a></nav>"
+        f"{body}<footer><p>The Courier, all rights reserved by its owners.</p></footer></body></html>"
+    )
+    return site
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f'<article><h1>A berth</h1><div class="article-body"><div class="teaser-content">{story(0, 2)}</div><div class="rest">{story(2)}</div></div></article>',
+        f'<main><h1>A berth</h1><div><div class="article-body">{story(0, 3)}</div></div><div class="ad">Advertisement</div><div><div class="article-body">{story(3)}</div></div></main>',
+    ],
+)
+def test_a_body_in_several_blocks_is_read_whole(ingest, site, body):
+    assert ingest(saved(site, body))[0]["text"].split("\n\n") == PARAGRAPHS
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        '<img src="dot.gif" data-src="logo.jpg" width="1">',
+        '<img src="data:image/gif;base64,R0lG" data-lazy-src="logo.jpg"><noscript><img src="logo.jpg"></noscript>',
+        '<img srcset="gone-300.jpg 300w, logo.jpg 900w">',
+        '<picture><source srcset="logo.jpg 2x"><img src="dot.gif"></picture>',
+        '<img src="logo.jpg" data-src="https://example.org/full.jpg">',
+    ],
+)
+@pytest.mark.parametrize("above", [False, True])
+def test_the_real_photo_is_taken_and_no_spacer_or_avatar(ingest, site, image, above):
+    (site / "dot.gif").write_bytes(photo(0, (1, 1), "GIF"))
+    figure = f"<figure>{image}<figcaption>Printed</figcaption></figure>"
+    junk = '<img src="dot.gif"><span class="avatar"><img src="my%20page_files/a.jpg"></span>'
+    head, text = (figure, junk) if above else (junk, figure)
+    (row,) = ingest(
+        saved(site, f"<main><div><h1>A berth</h1>{head}</div><div>{text}{story()}</div></main>")
+    )
+    assert (row["images"], row["captions"], row["missing_images"]) == (
+        ["logo.jpg"],
+        ["Printed"],
+        [],
+    )
+
+
+DESCRIPTION = "Two boats can now load at once, and the queue is shorter."
+
+
+@pytest.mark.parametrize(
+    ("standfirst", "description", "summary"),
+    [
+        (f'<p class="intro">{DESCRIPTION}</p>', DESCRIPTION, DESCRIPTION),
+        ("", DESCRIPTION, DESCRIPTION),
+        ("", PARAGRAPHS[0], ""),
+        ("", PARAGRAPHS[0][:60] + "…", ""),
+    ],
+)
+def test_a_pages_reference_summary_is_never_in_its_text(
+    ingest, site, standfirst, description, summary
+):
+    head = f'<meta name="Description" content="{description}">'
+    (row,) = ingest(saved(site, f"<article><h1>A berth</h1>{standfirst}{story()}</article>", head))
+    assert (row["summary"], row["text"].split("\n\n")) == (summary, PARAGRAPHS)
+
+
+def test_a_page_past_the_limit_is_refused_before_its_text_is_looked_for(site):
+    (entry,) = scan(str(saved(site, story() * 2000)), Columns())
+    with pytest.raises(BadInput, match="limit of 1,000,000 characters"):
+        entry.read()

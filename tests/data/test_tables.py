@@ -195,3 +195,50 @@ def test_identical_rows_are_kept_and_reported(cli):
         "export", "ingest", "--corpus", write_jsonl("c.jsonl", [{"id": "x", "text": "A."}] * 2)
     )
     assert len(outcome.lines) == 2 and "duplicate ids" in outcome.err
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_table_as_excel_encodes_it_gives_the_clean_result(ingest, clean, encoding):
+    Path("c.csv").write_bytes(as_csv("\t").encode(encoding))
+    assert ingest("c.csv") == clean
+
+
+@pytest.mark.parametrize("cell", ['["A.", "B."]', "['A.', 'B.']", "['A.'\n 'B.']"])
+def test_a_list_in_a_cell_gives_a_line_each(ingest, cell):
+    with open("c.csv", "w", newline="") as file:
+        csv.writer(file).writerows([["text", "highlights"], ["Text.", cell]])
+    assert ingest("c.csv")[0]["summary"] == "A.\nB."
+
+
+@pytest.mark.parametrize(
+    ("images", "captions", "expected"),
+    [
+        ("1.jpg||2.jpg", "one||two", ["one", "two"]),
+        ("1.jpg|2.jpg|", "one|two", ["one", "two"]),
+        ("1.jpg|2.jpg", "|two", ["", "two"]),
+    ],
+)
+def test_captions_keep_their_images_places(ingest, clean, images, captions, expected):
+    Path("c.csv").write_text(f"text,images,captions\nText.,{images},{captions}\n")
+    assert ingest("c.csv")[0]["captions"] == expected
+
+
+def test_a_gold_image_outside_the_articles_own_joins_them_and_is_marked(ingest, clean):
+    rows = [{"text": "A.", "images": "1.jpg", "lead_image": gold} for gold in ("2.jpg", "./1.jpg")]
+    assert [
+        (row["images"], row["added_images"]) for row in ingest(write_jsonl("c.jsonl", rows))
+    ] == [
+        (["2.jpg", "1.jpg"], ["2.jpg"]),
+        (["1.jpg"], []),
+    ]
+
+
+def test_prose_in_an_unknown_column_is_not_passed_over(cli, ingest, clean):
+    Path("c.csv").write_text("title,inhalt,image\nT,The bridge has reopened.,1.jpg\n")
+    assert "title, inhalt, image" in cli("run", "ingest", "--corpus", "c.csv").error
+    assert ingest("c.csv", "--set", "columns.text=none")[0]["images"] == ["1.jpg"]
+
+
+def test_a_number_that_is_too_long_costs_only_its_line(ingest):
+    Path("c.jsonl").write_text('{"text": "A."}\n{"text": "B.", "n": ' + "9" * 5000 + "}")
+    assert [row["text"] for row in ingest("c.jsonl")] == ["A."]
