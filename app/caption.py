@@ -12,11 +12,12 @@ import pyarrow as pa
 
 from standfirst.data.corpora.entry import IMAGE_SUFFIXES
 from standfirst.data.corpus import Corpus
+from standfirst.data.errors import StandfirstError
 from standfirst.data.images import StoredImage
 from standfirst.data.records import Article, Labels
 from standfirst.data.samples import ImageSample
 from standfirst.data.store.keys import digest
-from standfirst.model.captioners import CaptionerSpec
+from standfirst.model.captioners import NO_CAPTIONER, CaptionerSpec
 from standfirst.model.interfaces import Captioner, ModelSpec
 from standfirst.pipeline.plan import Plan
 from standfirst.pipeline.stage import Exported, ImageStage, Keyed, row_values
@@ -39,8 +40,8 @@ class Captions(ImageStage):
 
     name = "captions"
     task = "caption"
-    batch_size = 64
-    chunk_size = 64
+    batch_size = 16
+    chunk_size = 16
     uses_model = True
     rows_per_process = 200
     typical_row = (1.5, 150)
@@ -92,13 +93,18 @@ class Captions(ImageStage):
 
 
 def can_caption(plan: Plan) -> bool:
-    """Tell whether there is a captioner: there is none without a checkpoint."""
-    return isinstance(plan, ModelPlan) and plan.captioner is not None
+    """Tell whether there is a captioner: `paper` has none until one is trained."""
+    return isinstance(plan, ModelPlan) and bool(plan.captioner or plan.recipe.caption.pretrained)
+
+
+def require_captioner(plan: Plan) -> None:
+    if not can_caption(plan):
+        raise StandfirstError(NO_CAPTIONER)
 
 
 def _spec(plan: Plan) -> CaptionerSpec:
     assert isinstance(plan, ModelPlan)
-    return CaptionerSpec(plan.recipe, plan.captioner)
+    return CaptionerSpec(plan.recipe, plan.captioner, plan.download)
 
 
 def _declared(upstream: Upstream) -> Upstream:

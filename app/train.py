@@ -1,19 +1,21 @@
-"""Training either model on a work folder's shards: its stages, its run, and the trainer."""
+"""Training any model on a work folder's shards: its stages, its run, and the trainer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from standfirst.caption import alt_text
 from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import Recipe
 from standfirst.data.settings.training import TrainSettings
 from standfirst.data.store.atomic import locked
 from standfirst.data.store.keys import digest
+from standfirst.model.caption_data import CaptionData, require_captions
+from standfirst.model.captioners import pretrained_folder
 from standfirst.model.checkpoint import Checkpoint
 from standfirst.model.egms.training_data import TrainingData, require_summaries
-from standfirst.model.m4c.training_data import CaptionData, require_captions
 from standfirst.model.summarizers import require_bart
 from standfirst.model.training.run_folder import RunFolder
 from standfirst.pick import refit
@@ -73,28 +75,59 @@ def train_summarizer(
 def train_captioner(
     workspace: Workspace, recipe: Recipe, restart: bool = False
 ) -> RunFolder | None:
-    """Train M4C, or resume. Return the run, or None in all processes but the first."""
+    """Train `caption.model`, or resume. Return the run, or None in all processes but the first."""
     main = workspace.pipeline(recipe)
     pipelines, ratios = zip((main, 1.0), *workspace.mixed_pipelines(recipe), strict=True)
     for pipeline in pipelines:
         workspace.run(pipeline, "ingest")
         require_captions(pipeline.upstream.shards())
-    text_model = _text_model(workspace, main)
+    train = _train_lora if recipe.caption.model == "lora" else _train_m4c
+    return train(workspace, pipelines, ratios, restart)
+
+
+def _train_m4c(
+    workspace: Workspace, pipelines: Sequence[Pipeline], ratios: Sequence[float], restart: bool
+) -> RunFolder | None:
+    recipe = pipelines[0].plan.recipe
+    text_model = _text_model(workspace, pipelines[0])
     for pipeline in pipelines:
         workspace.run(pipeline, "regions")
-    data = CaptionData.of([pipeline.upstream.shards() for pipeline in pipelines], ratios)
-    regions = main.upstream.stores["regions"].settings
-    settings = digest("caption", text_model, recipe.caption.model_dump(), recipe.train.seed)
+    data = CaptionData.of([each.upstream.shards() for each in pipelines], ratios, recipe.caption)
+    regions = pipelines[0].upstream.stores["regions"].settings
+    settings = digest("caption", text_model, recipe.caption.of_training(), recipe.train.seed)
 
-    from standfirst.model.m4c.task import CaptionTask, trainer_settings
+    def task(latest: Path | None) -> "Task":
+        from standfirst.model.m4c.task import CaptionTask
 
-    return _train(
-        workspace,
-        (settings, digest(data.identity, regions)),
-        lambda latest: CaptionTask(data, recipe, _encoder(regions), latest),
-        trainer_settings(recipe),
-        restart,
-    )
+        return CaptionTask(data, recipe, _encoder(regions), latest)
+
+    trainer = _caption_trainer(recipe, start_competes=False, max_tokens=4 * recipe.train.max_tokens)
+    return _train(workspace, (settings, digest(data.identity, regions)), task, trainer, restart)
+
+
+def _train_lora(
+    workspace: Workspace, pipelines: Sequence[Pipeline], ratios: Sequence[float], restart: bool
+) -> RunFolder | None:
+    recipe = pipelines[0].plan.recipe
+    with workspace.remembering(pipelines[0]):
+        folder = pretrained_folder(recipe.caption.pretrained)
+    corpora = [pipeline.upstream.shards() for pipeline in pipelines]
+    data = CaptionData.of(corpora, ratios, recipe.caption, usable=alt_text)
+    settings = digest(model_identity(folder), recipe.caption.of_training(), recipe.train.seed)
+
+    def task(latest: Path | None) -> "Task":
+        from standfirst.model.alt_text.task import LoraTask
+
+        return LoraTask(data, recipe, folder, latest)
+
+    trainer = _caption_trainer(recipe, max_tokens=max(1, recipe.train.max_tokens // 8))
+    return _train(workspace, (settings, data.identity), task, trainer, restart)
+
+
+def _caption_trainer(recipe: Recipe, **changes: Any) -> TrainSettings:
+    """Return the trainer's settings, with the captioner's rate and clipping."""
+    rates = {"new_learning_rate": recipe.caption.learning_rate, "clip": recipe.caption.clip}
+    return recipe.train.model_copy(update=rates | {"keep": 1} | changes)
 
 
 def _text_model(workspace: Workspace, pipeline: Pipeline) -> str:

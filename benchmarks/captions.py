@@ -1,4 +1,4 @@
-"""The captioner: on Flickr8k, on the constructed set of faces and signs, and its speed."""
+"""M4C: on Flickr8k, on the constructed set of faces and signs, and its speed."""
 
 import json
 import shutil
@@ -19,7 +19,10 @@ def flickr(data: Path, scratch: Path):
 
 
 def special_tokens(data: Path, scratch: Path):
-    """The poster's Table 1, and the share of what the detectors got right that was then copied."""
+    """Rerun the poster's Table 1, and count how much of what the detectors got right was copied.
+
+    Plain M4C has no face tokens and no name in its vocabulary: it names nobody by construction.
+    """
     corpus = write_captions(data, scratch)
     truth = {row["images"][0]: row for row in map(json.loads, corpus.read_text().splitlines())}
     given = "--corpus", corpus, "--work", scratch / "work", "--gallery", scratch / "gallery"
@@ -49,7 +52,7 @@ def special_tokens(data: Path, scratch: Path):
 
 
 def naming(data: Path, scratch: Path):
-    """LFW with three gallery photos a person, and then with each person left out in turn."""
+    """Name LFW's faces with three gallery photos a person, and then with each person left out."""
     people, gallery = sorted((data / "faces/lfw").iterdir()), scratch / "gallery"
     for person in people:
         (gallery / person.name).mkdir(parents=True)
@@ -70,14 +73,15 @@ def naming(data: Path, scratch: Path):
     }
     for person in people:
         (gallery / person.name).rename(scratch / "aside")
-        own = [found for image, found in names().items() if image.startswith(person.name)]
-        figures["strangers_named"] += sum(map(bool, own))
+        theirs = [found for image, found in names().items() if image.startswith(person.name)]
+        figures["strangers_named"] += sum(map(bool, theirs))
         (scratch / "aside").rename(gallery / person.name)
     return figures
 
 
 def decoding(data: Path, scratch: Path, rounds: int):
-    """The default captioner's size with random weights, so that each caption has all 30 steps.
+    """Time M4C at its default size with random weights, so that each caption has all 30 steps.
+
     Without a cache, each step runs the transformer over all inputs and all steps so far."""
     import torch
 
@@ -101,7 +105,7 @@ def decoding(data: Path, scratch: Path, rounds: int):
         shapes = (objects, 768), (objects, 4), (tokens, 768), (tokens, 4), (tokens, 904)
         origins = torch.stack([torch.ones(tokens).long(), torch.arange(tokens)], 1).numpy()
         arrays = ([torch.randn(shape).numpy() for shape in shapes] for _ in range(images))
-        scenes = [Scene(*own[:2], [""] * tokens, *own[2:], origins) for own in arrays]
+        scenes = [Scene(*parts[:2], [""] * tokens, *parts[2:], origins) for parts in arrays]
         times, answers = {model.generate: [], uncached: []}, []
         for decode in list(times) * rounds:
             started = time.perf_counter()

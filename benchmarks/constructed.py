@@ -33,7 +33,7 @@ class Materials:
 
 
 def materials(data: Path, gallery: Path) -> dict[str, Materials]:
-    """For each split; and the gallery is written. Validation shares training's people."""
+    """Gather each split's materials, and write the gallery. Validation has training's people."""
     people = {}
     for folder in sorted((data / "faces/lfw").iterdir()):
         name, photos = folder.name.replace("_", " "), sorted(folder.iterdir())
@@ -47,14 +47,14 @@ def materials(data: Path, gallery: Path) -> dict[str, Materials]:
     taken = {"stands", "beside", "poses", "reads", "photo", "people", "there", "outside"}
     words = [word.upper() for word, _ in common[100:] if word not in taken]
     random.Random(0).shuffle(words)
-    own = {
+    by_split = {
         "train": ("train", trained, words[:1000]),
         "validation": ("val", trained, words[1000:1150]),
         "test": ("test", {n: p for n, p in people.items() if n not in trained}, words[1150:]),
     }
     return {
         split: Materials(_photos(data / f"flickr8k/captions_{file}.json"), faces, vocabulary)
-        for split, (file, faces, vocabulary) in own.items()
+        for split, (file, faces, vocabulary) in by_split.items()
     }
 
 
@@ -65,10 +65,8 @@ def compose(path: Path, backdrop: Path, face: Path | None, sign: str, rng: rando
         top = rng.randint(100, 170) if sign_on_top else rng.randint(0, 70)
         image.paste(Image.open(face).resize((200, 200)), (rng.randint(0, SIDE - 200), top))
     if sign:
-        draw, font = (
-            ImageDraw.Draw(image),
-            ImageFont.truetype(rng.choice(_FONTS), rng.randint(22, 27)),
-        )
+        draw = ImageDraw.Draw(image)
+        font = ImageFont.truetype(rng.choice(_FONTS), rng.randint(22, 27))
         left = rng.randint(10, max(10, SIDE - 10 - int(font.getlength(sign))))
         corner = left, rng.randint(15, 55) if sign_on_top else rng.randint(290, 340)
         paper, ink = rng.choice([("white", "black"), ("navy", "white"), ("gold", "black")])
@@ -81,15 +79,16 @@ def compose(path: Path, backdrop: Path, face: Path | None, sign: str, rng: rando
 
 
 def write_captions(data: Path, folder: Path, sizes=(400, 50, 150)) -> Path:
-    """Photos with a face, a sign, both or neither, and three captions each."""
+    """Write photos with a face, a sign, both or neither, and three captions each."""
     rows, rng = [], random.Random(0)
-    for (split, own), size in zip(materials(data, folder / "gallery").items(), sizes, strict=True):
+    splits = materials(data, folder / "gallery")
+    for (split, stock), size in zip(splits.items(), sizes, strict=True):
         for number in range(size):
-            name = rng.choice(list(own.faces)) if rng.random() < 0.7 else None
-            sign = " ".join(rng.sample(own.words, rng.choice([0, 1, 1, 2])))
-            face = name and rng.choice(own.faces[name])
+            name = rng.choice(list(stock.faces)) if rng.random() < 0.7 else None
+            sign = " ".join(rng.sample(stock.words, rng.choice([0, 1, 1, 2])))
+            face = name and rng.choice(stock.faces[name])
             path = folder / f"images/{split}-{number}.jpg"
-            image = compose(path, own.backdrops[number], face, sign, rng)
+            image = compose(path, stock.backdrops[number], face, sign, rng)
             captions = [
                 text.format(who=name, what=sign) for text in _TEMPLATES[bool(name), bool(sign)]
             ]
@@ -100,7 +99,8 @@ def write_captions(data: Path, folder: Path, sizes=(400, 50, 150)) -> Path:
 
 
 def write_articles(captions: Path, sizes=(600, 40, 200)) -> Path:
-    """Stories with three of those photos each, of which only a face or a sign tells the right one.
+    """Write stories with three such photos each. Only a face or a sign tells the right one.
+
     Only the test split has gold images."""
     photos, rows = list(map(json.loads, captions.read_text().splitlines())), []
     rng = random.Random(0)
@@ -121,7 +121,7 @@ def write_articles(captions: Path, sizes=(600, 40, 200)) -> Path:
                     "text": f"{name} {deed} on {day}. A crowd had gathered. More is expected soon.",
                     "summary": f"On {day}, {name} {deed}.",
                     "images": rng.sample(images, 3),
-                    "gold_images": images[:1] * (split == "test"),
+                    "gold_images": images[:1] if split == "test" else [],
                     "split": split,
                 }
             )

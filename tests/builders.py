@@ -9,19 +9,20 @@ import numpy as np
 import torch
 import transformers as tf
 from PIL import Image
-from tokenizers import ByteLevelBPETokenizer
+from tokenizers import ByteLevelBPETokenizer, Tokenizer
 
 from standfirst.cli.demo import SAMPLE
 
 ARTICLES = [json.loads(line) for line in (SAMPLE / "articles.jsonl").read_text().splitlines()]
-_TOWER = {
+TOWER = {
     "hidden_size": 32,
     "intermediate_size": 64,
     "num_hidden_layers": 2,
     "num_attention_heads": 2,
 }
-_VISION = _TOWER | {"image_size": 32, "patch_size": 8}
-_SQUARE = {"height": 32, "width": 32}
+VISION = TOWER | {"image_size": 32, "patch_size": 8}
+SQUARE = {"height": 32, "width": 32}
+CHAT_TEMPLATE = "User:<image>{{ messages[0].content[1].text }}\nAssistant:"
 
 
 def _vocabulary(specials, **options):
@@ -52,25 +53,25 @@ def save_clip(folder, seed=0):
     torch.manual_seed(seed)
     specials = ["<|startoftext|>", "<|endoftext|>"]
     tokenizer = tf.CLIPTokenizer(**_vocabulary(specials, lowercase=True, end_of_word_suffix="</w>"))
-    text = _TOWER | {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1}
+    text = TOWER | {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1}
     config = tf.CLIPConfig(
-        text_config=text, vision_config=_VISION, projection_dim=16, logit_scale_init_value=4.6
+        text_config=text, vision_config=VISION, projection_dim=16, logit_scale_init_value=4.6
     )
     tf.CLIPModel(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    tf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=_SQUARE).save_pretrained(folder)
+    tf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=SQUARE).save_pretrained(folder)
 
 
 def save_blip2(folder):
     """As the hub has it: the whole retrieval model, of which only the image side is loaded."""
     torch.manual_seed(0)
-    qformer = _TOWER | {"encoder_hidden_size": 32, "vocab_size": 50, "use_qformer_text_input": True}
-    vision = _VISION | {"initializer_range": 0.2}
+    qformer = TOWER | {"encoder_hidden_size": 32, "vocab_size": 50, "use_qformer_text_input": True}
+    vision = VISION | {"initializer_range": 0.2}
     config = tf.Blip2Config(vision_config=vision, qformer_config=qformer, image_text_hidden_size=8)
     model = tf.Blip2ForImageTextRetrieval(config)
     torch.nn.init.normal_(model.query_tokens)
     model.save_pretrained(folder)
-    tf.BlipImageProcessor(size=_SQUARE).save_pretrained(folder)
+    tf.BlipImageProcessor(size=SQUARE).save_pretrained(folder)
 
 
 def photo(seed, size=(48, 40), format="JPEG"):
@@ -113,3 +114,39 @@ def write_msmo(root, subsets=4, each=3):
             gold.append(f"{number:040x}_2.jpg" if images else "None")
     (root / "image_annotation.txt").write_text("\n".join(gold))
     return root
+
+
+def save_smolvlm(folder, seed=0):
+    """SmolVLM's classes. Its whole words are those of one sentence, and it writes nonsense."""
+    torch.manual_seed(seed)
+    tokenizer = caption_tokenizer()
+    images = tf.Idefics3ImageProcessor(
+        size={"longest_edge": 64}, max_image_size={"longest_edge": 32}
+    )
+    tf.Idefics3Processor(images, tokenizer, 4, CHAT_TEMPLATE).save_pretrained(folder)
+    config = tf.Idefics3Config(
+        vision_config=VISION | {"initializer_range": 0.2},
+        text_config=tiny_llama(tokenizer),
+        image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
+        pad_token_id=tokenizer.pad_token_id,
+        scale_factor=2,
+    )
+    tf.Idefics3ForConditionalGeneration(config).save_pretrained(folder)
+
+
+def caption_tokenizer():
+    trainer, specials = ByteLevelBPETokenizer(), ["<pad>", "<end_of_utterance>", "<image>"]
+    specials += ["<fake_token_around_image>", "<global-img>"]
+    words = "Assistant: A red blue green square circle lies on grass sand near the water."
+    trainer.train_from_iterator([words] * 2, 400, special_tokens=specials, show_progress=False)
+    return tf.TokenizersBackend(
+        tokenizer_object=Tokenizer.from_str(trainer.to_str()),
+        pad_token="<pad>",
+        eos_token="<end_of_utterance>",
+    )
+
+
+def tiny_llama(tokenizer):
+    ids = {"pad_token_id": tokenizer.pad_token_id, "eos_token_id": tokenizer.eos_token_id}
+    sizes = {"vocab_size": len(tokenizer), "initializer_range": 0.2}
+    return TOWER | ids | sizes | {"model_type": "llama", "bos_token_id": None}

@@ -31,6 +31,7 @@ def models(tmp_path_factory):
     builders.save_clip(folder / "clip")
     builders.save_clip(folder / "other-clip", seed=1)
     builders.save_blip2(folder / "blip2")
+    builders.save_smolvlm(folder / "smolvlm")
     return folder
 
 
@@ -42,6 +43,7 @@ def tiny(models):
         f"""
         vision.model = "{models / "clip"}"
         model.text = "{models / "bart"}"
+        caption = {{ pretrained = "{models / "smolvlm"}", max_characters = 40 }}
         graph = {{ dim = 8, epochs = 2 }}
         train = {{ epochs = 2, batch_size = 4, learning_rate = 3e-3 }}
         decode = {{ max_length = 12, beams = 2 }}

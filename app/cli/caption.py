@@ -31,4 +31,6 @@ def main(args: Namespace) -> None:
 
 
 def _described(result: Caption) -> str:
-    return f"{result.image}: {result.caption or '(it could not be decoded)'}"
+    if result.caption is None:
+        return f"{result.image}: (it could not be decoded)"
+    return f"{result.image}: {result.caption or '(the model wrote nothing usable)'}"

@@ -36,13 +36,15 @@ def main(args: Namespace) -> None:
     _step("Summaries of the test articles", summarize, tests, *shown)
 
     signs = write_signs(SAMPLE, work / "signs")
+    tests = _write_tests(signs, work / "test-signs.jsonl")
+    shown = ["--work", work, "--report", work / "captions.html"]
+    _step("Alt text with no training, for photos with signs drawn on them", caption, tests, *shown)
+
     given = _passed_on(args, [f"caption.{setting}" for setting in _QUICK_CAPTIONS.split()])
     inputs = ["--work", work / "captions", "--corpus", signs, *given]
-    _step("Reading signs, drawn on the sample's photos", run, "regions", *inputs)
-    _step("Training the captioner", train, "--task", "caption", *inputs)
-    tests = _write_tests(signs, work / "test-signs.jsonl")
-    shown = ["--work", work / "captions", "--report", work / "captions.html"]
-    _step("Captions of signs that it has not seen", caption, tests, *shown)
+    _step("Reading more signs", run, "regions", *inputs)
+    _step("Training M4C+ST on them", train, "--task", "caption", *inputs)
+    _step("Its captions of signs that it has not seen", caption, tests, "--work", work / "captions")
     print_text(f"To see the results, open {work / 'report.html'} and {work / 'captions.html'}")
 
 
@@ -63,10 +65,11 @@ def _step(heading: str, command: ModuleType, *arguments: object) -> None:
 
 
 def _write_tests(corpus: Path, path: Path) -> Path:
-    """Copy a corpus's test rows to a file of their own."""
+    """Copy a corpus's test rows to a file of their own, without the editors' alt text."""
     lines = []
     for row in map(json.loads, corpus.read_text(encoding="utf-8").splitlines()):
         if row["split"] == "test":
+            del row["captions"]
             images = [str((corpus.parent / name).absolute()) for name in row["images"]]
             lines.append(json.dumps(row | {"images": images}) + "\n")
     write_text(path, "".join(lines))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from standfirst.caption import Captions, stored_caption
+from standfirst.caption import Captions, require_captioner, stored_caption
 from standfirst.data.captioned_images import CaptionedImage, captioned_images
 from standfirst.data.errors import StandfirstError
 from standfirst.data.samples import Shards
@@ -24,10 +24,11 @@ _MOST_NEIGHBOURS = 200_000
 
 
 def evaluate_captions(
-    workspace: Workspace, checkpoint: Checkpoint, page: Path | None
+    workspace: Workspace, checkpoint: Checkpoint | None, page: Path | None
 ) -> dict[str, Any]:
-    """Score a captioner on the images of one split."""
+    """Score a captioner on one split's images; with no checkpoint, the pretrained one."""
     pipeline = workspace.model_pipeline(captioner=checkpoint)
+    require_captioner(pipeline.plan)
     workspace.run(pipeline, "ingest")
     recipe, corpus = pipeline.plan.recipe, pipeline.upstream.corpus
     splits, split = captioned_images(corpus, recipe.vision.max_images), recipe.eval.split
@@ -45,7 +46,8 @@ def evaluate_captions(
     shards, caption_of = pipeline.upstream.shards(), stored_caption(pipeline.upstream)
     stored = {image.key: image for image in shards.corpus.images(shards.max_images)}
     written = {key: text for key in stored if (text := caption_of(stored[key])) is not None}
-    if not (images := [image for image in splits[split] if image.key in written]):
+    images = [image for image in splits[split] if image.key in written]
+    if not images:
         raise StandfirstError(f"no {split} image could be decoded: see `standfirst failed`")
     people = shards.detections.gallery.people if shards.detections.gallery else []
     scorer = CaptionScorer([image.captions for image in images], people)
@@ -62,7 +64,7 @@ def evaluate_captions(
         "split": split,
         "images": len(images),
         "notes": scorer.notes,
-        "checkpoints": [str(checkpoint.folder)],
+        "checkpoints": [str(checkpoint.folder)] if checkpoint else [],
     }
     for note in scorer.notes:
         log.warning(note)

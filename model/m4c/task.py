@@ -14,24 +14,17 @@ from torch import Tensor
 
 from standfirst.data.detections import SOURCES, spoken
 from standfirst.data.recipe import Recipe
-from standfirst.data.settings.training import TrainSettings
+from standfirst.model.caption_data import CaptionData
 from standfirst.model.checkpoint import Checkpoint, CheckpointInfo
 from standfirst.model.m4c.captioner import M4CCaptioner
 from standfirst.model.m4c.examples import Example, ExampleMaker, Scene
 from standfirst.model.m4c.network import M4C
 from standfirst.model.m4c.spelling import PHOC_SIZE, WordVectors
-from standfirst.model.m4c.training_data import CaptionData
 from standfirst.model.m4c.words import build_vocabulary
 from standfirst.model.training.order import Indices, Phase, Step
 from standfirst.runtime.weights import model_folder
 
 _SAMPLE = 2000  # captions, for the mean feature and the words' frequencies
-
-
-def trainer_settings(recipe: Recipe) -> TrainSettings:
-    chosen = {"new_learning_rate": recipe.caption.learning_rate, "clip": recipe.caption.clip}
-    fixed = {"keep": 1, "start_competes": False, "max_tokens": 4 * recipe.train.max_tokens}
-    return recipe.train.model_copy(update=chosen | fixed)
 
 
 class CaptionTask:

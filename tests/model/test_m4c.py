@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from standfirst.data.recipe import Recipe
 from standfirst.data.settings.captions import CaptionSettings
+from standfirst.model.caption_data import CaptionData
 from standfirst.model.m4c.captioner import M4CCaptioner
 from standfirst.model.m4c.examples import Example, ExampleMaker, Scene
 from standfirst.model.m4c.network import M4C
 from standfirst.model.m4c.spelling import WordVectors, phoc
 from standfirst.model.m4c.task import CaptionTask
-from standfirst.model.m4c.training_data import CaptionData
 from standfirst.model.m4c.words import END, START, UNKNOWN, build_vocabulary, sentence
 from standfirst.model.metrics.captions import CaptionScorer
 

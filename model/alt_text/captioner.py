@@ -1,0 +1,189 @@
+"""The pretrained captioner. The model describes, and is never told a name: told one, it invents.
+
+Names and signs enter afterwards, copied from the gallery and from `ocr`.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from standfirst.data.detections import Detection
+from standfirst.data.samples import ImageSample
+from standfirst.data.settings.captions import CaptionSettings
+from standfirst.model.alt_text import kinds, signs
+from standfirst.model.alt_text.adapter import ADAPTER_LAYERS, load_adapter, load_openers
+from standfirst.model.alt_text.people import listed, named
+from standfirst.model.alt_text.vision_language import SIDE, SeenImage, VisionLanguageModel
+from standfirst.model.alt_text.wording import Wording, first_clause, shortened
+from standfirst.runtime.devices import if_out_of_memory
+
+DESCRIBE = "Provide a one-sentence caption for the provided image."
+_READ_HEADING = "What is the title at the top of this image?", ' The title is "'
+_READ_SIGN = "What does the largest text in this image say?", ' It says "'
+_BATCH = 16
+_READING_TOKENS = 14
+_CHARACTERS_A_TOKEN = 3.5  # fewer than in common words, so that no sentence that fits is cut
+_LONGEST_HEADING = 8  # words; a longer line is a part of a paragraph
+_SHORTEST_DESCRIPTION = 20  # characters, which names and a heading must leave
+
+
+@dataclass(frozen=True)
+class PreparedImage:
+    pixels: Image.Image
+    detections: list[Detection]
+
+
+@dataclass
+class Draft:
+    """What is known of an image so far."""
+
+    seen: SeenImage
+    detections: list[Detection]
+    lines: list[signs.Line]
+    kind: kinds.Kind | None = None  # None for a photo or a drawing
+    description: str = ""  # with no final stop
+    reading: str = ""  # the model's, of the heading or the largest sign
+
+
+class _Quotation:
+    """The rule for a reading: anything, up to the closing quotation mark."""
+
+    def allows(self, text: str) -> bool:
+        return True
+
+    def is_complete(self, text: str) -> bool:
+        return '"' in text or "\n" in text
+
+
+class PretrainedCaptioner:
+    def __init__(
+        self, model: VisionLanguageModel, settings: CaptionSettings, openers: Iterable[str] = ()
+    ) -> None:
+        """`openers` are further first words, which a tuned model has learned."""
+        self.model, self.settings = model, settings
+        self._wording = Wording(model.is_name, openers)
+
+    @classmethod
+    def load(
+        cls, pretrained: Path, settings: CaptionSettings, adapter: Path | None = None
+    ) -> "PretrainedCaptioner":
+        model, openers = VisionLanguageModel(pretrained, settings.pretrained_precision), []
+        if adapter:
+            load_adapter(model, adapter).eval()
+            openers = load_openers(adapter)
+        model.freeze(skip=ADAPTER_LAYERS)
+        return cls(model, settings, openers)
+
+    def prepare(self, sample: ImageSample) -> PreparedImage:
+        return PreparedImage(self.model.shrunk(sample.image.decode(SIDE)), sample.detections)
+
+    def __call__(self, prepared: Sequence[PreparedImage]) -> list[str]:
+        captions = []
+        with if_out_of_memory("lower caption.beams, or choose a smaller caption.pretrained"):
+            for start in range(0, len(prepared), _BATCH):
+                drafts = self.drafts(prepared[start : start + _BATCH])
+                captions += [compose(draft, self.settings.max_characters) for draft in drafts]
+        return captions
+
+    def drafts(self, images: Sequence[PreparedImage]) -> list[Draft]:
+        """Ask the model about each image: what kind it is, what it shows, and what it says."""
+        drafts = [
+            Draft(self.model.see(image.pixels), image.detections, signs.lines_of(image.detections))
+            for image in images
+        ]
+        with_text = [draft for draft in drafts if draft.lines and self.model.takes_questions]
+        with self.model.unadapted():  # An adapter has learned only to describe.
+            self._classify(with_text)
+        self._describe([draft for draft in drafts if not draft.kind or draft.kind.described])
+        with self.model.unadapted():
+            self._read([draft for draft in with_text if draft.kind or _has_unquoted_sign(draft)])
+        return drafts
+
+    def _classify(self, drafts: Sequence[Draft]) -> None:
+        if not drafts:
+            return
+        prompt = self.model.prompt(kinds.QUESTION) + kinds.ANSWER
+        answers = self.model.next_word([draft.seen for draft in drafts], prompt, kinds.WORDS)
+        for draft, probabilities in zip(drafts, answers, strict=True):
+            draft.kind = kinds.kind_of(probabilities)
+
+    def _describe(self, drafts: Sequence[Draft]) -> None:
+        if not drafts:
+            return
+        limit = self.settings.max_characters
+        answers = self.model.answers(
+            [draft.seen for draft in drafts],
+            [self.model.prompt(DESCRIBE)] * len(drafts),
+            [f" {draft.kind.name} of" if draft.kind else "" for draft in drafts],
+            self._wording,
+            self.settings.beams,
+            round(limit / _CHARACTERS_A_TOKEN),
+        )
+        for draft, beams in zip(drafts, answers, strict=True):
+            whole = [text for text in beams if self._wording.is_complete(text)]
+            best = next((text for text in whole if len(text) <= limit), beams[0])
+            lines = [] if draft.kind else draft.lines  # A graphic quotes its heading alone.
+            draft.description = signs.checked(self._wording.repaired(best), lines)
+
+    def _read(self, drafts: Sequence[Draft]) -> None:
+        if not drafts:
+            return
+        asked = [_READ_HEADING if draft.kind else _READ_SIGN for draft in drafts]
+        answers = self.model.answers(
+            [draft.seen for draft in drafts],
+            [self.model.prompt(question) + start for question, start in asked],
+            [""] * len(drafts),
+            _Quotation(),
+            1,
+            _READING_TOKENS,
+        )
+        for draft, (answer,) in zip(drafts, answers, strict=True):
+            draft.reading = answer.partition('"')[0]
+
+
+def compose(draft: Draft, limit: int) -> str:
+    """Write the sentence. Where not all fits, the description gives way to names and signs."""
+    room = limit - len(".")
+    description = draft.description
+    if draft.kind:
+        description = _with_heading(draft, draft.kind, room)
+    description, unplaced = named(description, draft.detections)
+    while len(_pictured(unplaced)) > room - _SHORTEST_DESCRIPTION:
+        unplaced.pop()
+    names = _pictured(unplaced)
+    room -= len(names)
+    sign = "" if draft.kind or '"' in description else _sign(draft, room // 2)
+    sentence = shortened(description, room - len(sign))
+    return f"{sentence}{sign}{names}." if sentence else ""
+
+
+def _sign(draft: Draft, room: int) -> str:
+    """Mention a photo's largest text, if the model and `ocr` read all of it alike."""
+    words = signs.agreed(draft.reading, signs.prominent(draft.lines), share=1)
+    mention = f', with the text "{words}"'
+    return mention if words and len(mention) <= room else ""
+
+
+def _with_heading(draft: Draft, kind: kinds.Kind, room: int) -> str:
+    description = draft.description.replace(" of a computer screen", "") or kind.name
+    heading = signs.heading(draft.reading, draft.lines)
+    if not heading:
+        return description
+    what = shortened(first_clause(description), room // 2) or kind.name
+    is_title = heading.is_at_top and len(heading.words) <= _LONGEST_HEADING
+    lead_in = kind.heading if is_title else "with the text"
+    words = shortened(heading.text.rstrip(".,:;"), room - len(f'{what} {lead_in} ""'))
+    return f'{what} {lead_in} "{words}"' if words else what
+
+
+def _has_unquoted_sign(draft: Draft) -> bool:
+    return '"' not in draft.description and bool(signs.prominent(draft.lines))
+
+
+def _pictured(names: Sequence[str]) -> str:
+    """Name people without saying which of those described they are."""
+    if not names:
+        return ""
+    return f"; {listed(names)} {'is' if len(names) == 1 else 'are'} pictured"
