@@ -7,11 +7,14 @@ from typing import Any
 
 from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import Recipe
+from standfirst.data.store.keys import digest_file
 from standfirst.model.checkpoint import Checkpoint
+from standfirst.model.editing.editor import edits
 from standfirst.model.interfaces import Summarizer
 from standfirst.runtime.weights import model_folder, model_identity, model_type
 
-_VERSION = 2  # Raise it when the same model and settings give another summary.
+_VERSION = 3  # Raise it when the same model and settings give another summary.
+_PROMPTING = "generation_config.json", "tokenizer_config.json", "chat_template.jinja"
 
 
 @dataclass(frozen=True)
@@ -24,22 +27,34 @@ class SummarizerSpec:
     @property
     def stages(self) -> Sequence[str]:
         model = self.recipe.model
-        if not self.checkpoint or not self.checkpoint.sees_images:
+        if not self.checkpoint or not self.checkpoint.sees_images or model.images == "none":
             return []
         return ["vision", "link", "image_link"] if model.join else ["vision", "link"]
 
     def settings(self) -> dict[str, Any]:
+        trained = self.checkpoint.info.recipe if self.checkpoint else self.recipe
         decode = self.recipe.decode.model_dump(exclude={"batch_size"})
+        decode["edit"] = edits(self.recipe.decode, trained)
         settings = {"summarizer": _VERSION, "decode": decode}
         if self.checkpoint:
-            return settings | {"checkpoint": self.checkpoint.info.id}
-        text = model_identity(model_folder(self.recipe.model.text, "model.text"))
-        return settings | {"model": self.recipe.model.model_dump() | {"text": text}}
+            blind = self.recipe.model.images == "none"
+            return settings | {"checkpoint": self.checkpoint.info.id, "without_images": blind}
+        folder = self._text_folder()
+        generation = [digest_file(folder / name) for name in _PROMPTING if (folder / name).exists()]
+        model = self.recipe.model.model_dump() | {"text": model_identity(folder)}
+        return settings | {"model": model, "generation": generation}
 
     def load(self) -> Summarizer:
-        from standfirst.model.egms.summarizer import EGMSSummarizer
+        if self.checkpoint or model_type(self._text_folder()) == "bart":
+            from standfirst.model.egms.summarizer import EGMSSummarizer
 
-        return EGMSSummarizer(self.recipe, self.checkpoint)
+            return EGMSSummarizer(self.recipe, self.checkpoint)
+        from standfirst.model.pretrained.summarizer import PretrainedSummarizer
+
+        return PretrainedSummarizer(self.recipe)
+
+    def _text_folder(self) -> Path:
+        return model_folder(self.recipe.model.text, "model.text")
 
 
 def require_bart(recipe: Recipe) -> None:

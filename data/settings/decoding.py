@@ -19,11 +19,11 @@ class DecodeSettings(Section):
     words: str = ""
     languages: str = "en"
     edit: bool | Literal["auto"] = "auto"
-    beams: PositiveInt = 5
+    beams: PositiveInt | Literal["auto"] = "auto"
     min_length: NonNegativeInt | Literal["auto"] = "auto"
     max_length: Annotated[int, Field(ge=4)] | Literal["auto"] = "auto"
-    length_penalty: float = 2.0
-    no_repeat_ngram: NonNegativeInt = 3
+    length_penalty: float | Literal["auto"] = "auto"
+    no_repeat_ngram: NonNegativeInt | Literal["auto"] = "auto"
     batch_size: PositiveInt | Literal["auto"] = "auto"
     precision: Precision = "auto"
 

@@ -16,11 +16,15 @@ class WordTokens:
         self._later: dict[str, tuple[int, ...]] = {}  # after a space
 
     def __call__(self, texts: Sequence[str]) -> list[list[int]]:
-        """Any white space counts as one space."""
+        """Tokenise each text. Any white space counts as one space."""
         split = [text.split() for text in texts]
         first = self._learn(self._first, {word for words in split for word in words[:1]}, "")
         later = self._learn(self._later, set(chain.from_iterable(split)), " ").__getitem__
-        return [[*first[w[0]], *chain.from_iterable(map(later, w[1:]))] if w else [] for w in split]
+        tokens: list[list[int]] = []
+        for words in split:
+            opening = first[words[0]] if words else ()
+            tokens.append([*opening, *chain.from_iterable(map(later, words[1:]))])
+        return tokens
 
     def _learn(
         self, known: dict[str, tuple[int, ...]], words: set[str], before: str

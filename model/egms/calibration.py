@@ -24,7 +24,7 @@ _SCORE_GAIN = 10.0  # The teacher's logits differ by tens, which a new layer is 
 
 @torch.no_grad()
 def calibrate(guidance: EGMSLayers, words: Tensor, examples: Sequence[Example]) -> None:
-    """`words` is BART's embedding table, and `examples` a sample of the training split."""
+    """Set the new layers from BART's embedding table `words` and a sample of training examples."""
     word_length = (words - words.mean(0)).norm(dim=1).mean()
     entities = guidance.entities
     if (lengths := entities.table.weight.norm(dim=1)).any():
@@ -54,7 +54,7 @@ def _align(images: ImageEmbedding, words: Tensor, examples: list[Example], lengt
 
 
 def _topics(words: Tensor, texts: list[list[int]]) -> Tensor:
-    """What sets each text apart: its word embeddings, weighted by rarity, less their mean."""
+    """Return what sets each text apart: its word embeddings, weighted by rarity, less the mean."""
     frequency = Counter(token for text in texts for token in set(text))
     centre, topics = words.mean(0), []
     for text in texts:

@@ -29,18 +29,18 @@ class Example:
     text: list[int]  # <s> ... </s>
     entities: list[int]  # for each sentence, SEPARATOR and then rows of the graph
     images: NDArray[np.float16]  # [images, tokens, width]
-    target: list[int]  # <s> ... </s>
+    target: list[int]  # ... </s>, after <s> if the model opens its summaries with one
     teacher: list[float]  # a logit an image, against the reference summary
     relevances: Sequence[ImageRelevance] = ()  # for each image, if the recipe joins the papers
     stage_tokens: dict[str, NDArray[Any]] = field(default_factory=dict)  # as in `Sample`
+    truncated: bool = False  # whether the article goes on beyond `text`
 
     @property
     def size(self) -> int:
-        """The positions that it takes in both encoders and the decoder."""
+        """Count the positions that it takes in both encoders and the decoder."""
         images = len(self.images) * (self.images.shape[1] + 1)
-        return (
-            len(self.text) + len(self.target) + (len(self.entities) + 2 * images if images else 0)
-        )
+        guidance = len(self.entities) + 2 * images if images else 0
+        return len(self.text) + len(self.target) + guidance
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class ExampleMaker:
     image_start: int  # Images have fixed positions, from here to the last.
     bos: int
     eos: int
+    forces_bos: bool = True
 
     def __call__(self, samples: Sequence[Sample]) -> list[Example]:
         """Make the examples for inference, which have no targets."""
@@ -61,15 +62,18 @@ class ExampleMaker:
             relevances = sample.relevances if seen and self.settings.join else []
             room = self.image_start if seen else self.positions
             of_article = sum(len(t) for t in sample.stage_tokens.values() if t.ndim == 2)
+            kept = text[: room - of_article - 2]
+            unread = len(sample.article.text) > _LONGEST_TOKEN * self.positions
             examples.append(
                 Example(
-                    text=[self.bos, *text[: room - of_article - 2], self.eos],
+                    text=[self.bos, *kept, self.eos],
                     entities=entity_sequence(sample, room) if seen else [],
                     images=np.stack(seen) if seen else np.zeros((0, 0, 0), np.float16),
                     target=[],
                     teacher=[],
                     relevances=relevances,
                     stage_tokens=sample.stage_tokens,
+                    truncated=unread or len(kept) < len(text),
                 )
             )
         return examples
@@ -78,10 +82,11 @@ class ExampleMaker:
         """Make the examples for training."""
         examples = self([one.sample for one in labelled])
         summaries = self._tokenize([[_target_text(one.labels)] for one in labelled])
+        opening = [self.bos] if self.forces_bos else []
         return [
             replace(
                 example,
-                target=[self.bos, *summary[: self.positions - 2], self.eos],
+                target=[*opening, *summary[: self.positions - 2], self.eos],
                 teacher=_teacher(one, bool(example.relevances)) if len(example.images) else [],
             )
             for example, summary, one in zip(examples, summaries, labelled, strict=True)
@@ -94,7 +99,7 @@ class ExampleMaker:
         return sentences if self.settings.sentence_marks else [" ".join(sentences)]
 
     def _tokenize(self, texts: list[list[str]]) -> list[list[int]]:
-        """Each text's pieces, joined by </s><s>."""
+        """Tokenise each text's pieces, and join them by </s><s>."""
         pieces = [p.lower() if self.settings.lowercase else p for text in texts for p in text]
         encoded = ([self.eos, self.bos, *ids] for ids in self._words(pieces))
         return [list(chain.from_iterable(islice(encoded, len(text))))[2:] for text in texts]
@@ -118,15 +123,14 @@ def _target_text(labels: Labels) -> str:
 
 
 def entity_sequence(sample: Sample, room: int) -> list[int]:
-    """Eq. 3's input: each sentence gives a separator and then its entities.
+    """Return Eq. 3's input: each sentence gives a separator and then its entities.
 
     When that is too long, empty sentences go, and then the least useful mentions: repeats first,
     then rarely mentioned entities, common words before names, and late before early.
     """
-    mentions, sentences = (
-        sample.mentions,
-        range(-bool(sample.article.title), len(sample.article.sentences)),
-    )
+    mentions = sample.mentions
+    first = -1 if sample.article.title else 0  # The title is sentence -1.
+    sentences = range(first, len(sample.article.sentences))
     crowded = len(mentions) + len(sentences) > room
     if crowded:
         mentions = _most_useful(mentions, room)

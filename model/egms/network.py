@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from standfirst.data.relevance import ImageRelevance
 from standfirst.data.samples import Shards
+from standfirst.model.bart.beam_search import forces_bos
 from standfirst.model.bart.network import Bart, TeacherForced
 from standfirst.model.egms.examples import SEPARATOR, Example
 from standfirst.runtime.devices import on_device
@@ -189,9 +190,10 @@ class EGMS(nn.Module):
         self.guidance = guidance
         per_image = guidance.shapes.positions_per_image if guidance else 0
         self.image_start: int = bart.config.max_position_embeddings - max_images * per_image
+        self.forced_tokens = int(forces_bos(bart.config))  # at the start of every summary
 
     def encode(self, examples: Sequence[Example], use: ImageSource) -> list[Encoded]:
-        """Eq. 2 and 3. The two encoders share their weights, so both run in one packed pass."""
+        """Encode by Eq. 2 and 3. The two encoders share their weights, so one pass runs both."""
         texts = self._each(self.bart.embed, [example.text for example in examples])
         if self.guidance and use != "none":
             stages = self.guidance.article_tokens
@@ -204,8 +206,8 @@ class EGMS(nn.Module):
         images_of = dict(zip(shown, images, strict=True))
         sequences = [(text, images_of.get(index)) for index, text in enumerate(texts)]
         sequences += [
-            (own, self._with_relevances(images_of[index], examples[index].relevances))
-            for index, own in zip(shown, entities, strict=False)
+            (embedded, self._with_relevances(images_of[index], examples[index].relevances))
+            for index, embedded in zip(shown, entities, strict=False)
         ]
         states = self._run_encoder(sequences)
         entity_states = dict(zip(shown, states[len(examples) :], strict=False))
@@ -215,18 +217,20 @@ class EGMS(nn.Module):
         ]
 
     def target_logits(self, encoded: Sequence[Encoded], targets: Sequence[list[int]]) -> Tensor:
-        """The logits of Eq. 8 for each target token after <s>, which generation forces."""
+        """Return the logits of Eq. 8 for each target token but an <s> that generation forces."""
         start = self.bart.config.decoder_start_token_id
         lengths = [len(target) for target in targets]
         sources = [article.source for article in encoded]
         attention = TeacherForced(self.bart, lengths, torch.cat(sources), list(map(len, sources)))
         ids = self._tensor([token for target in targets for token in (start, *target[:-1])])
         positions = self._tensor([position for length in lengths for position in range(length)])
-        return self.bart.logits(self.bart.decode(ids, positions, attention)[positions > 0])
+        states = self.bart.decode(ids, positions, attention)
+        return self.bart.logits(states[positions >= self.forced_tokens])
 
     def summary_loss(self, encoded: Sequence[Encoded], targets: Sequence[list[int]]) -> Tensor:
-        """Eq. 8 and 15, summed over tokens."""
-        labels = self._tensor([token for target in targets for token in target[1:]])
+        """Return the loss of Eq. 8 and 15, summed over tokens."""
+        learned = (target[self.forced_tokens :] for target in targets)
+        labels = self._tensor([token for target in learned for token in target])
         return F.cross_entropy(self.target_logits(encoded, targets), labels, reduction="sum")
 
     def _embed_guidance(
@@ -249,8 +253,8 @@ class EGMS(nn.Module):
         )
 
     def _with_relevances(self, images: Tensor, relevances: Sequence[ImageRelevance]) -> Tensor:
-        """Our addition, in the entity-image encoder: an image's v_CLS gains the entities that are
-        seen in it, and k_CLS as far as the story is about them."""
+        """Add to an image's v_CLS the entities that are seen in it, and k_CLS as far as the story
+        is about them. This is our addition to the entity-image encoder."""
         if not any(seen.entities or seen.in_story for seen in relevances):
             return images
         assert self.guidance is not None
@@ -258,15 +262,15 @@ class EGMS(nn.Module):
             self.guidance.entities, [[SEPARATOR, *s.entities] for s in relevances]
         )
         gains = [
-            2 * seen.in_story * own[0] + own[1:].sum(0) / max(len(seen.entities), 1) ** 0.5
-            for seen, own in zip(relevances, embedded, strict=True)
+            2 * seen.in_story * rows[0] + rows[1:].sum(0) / max(len(seen.entities), 1) ** 0.5
+            for seen, rows in zip(relevances, embedded, strict=True)
         ]
         return torch.cat([images[:, :1] + torch.stack(gains)[:, None], images[:, 1:]], 1)
 
     def _run_encoder(
         self, sequences: list[tuple[Tensor, Tensor | None]]
     ) -> list[tuple[Tensor, Tensor | None]]:
-        """Words or entities [n, width], each with any images [images, 1 + tokens, width]."""
+        """Encode words or entities [n, width], each with any images [images, 1 + tokens, width]."""
         pieces, positions, lengths = [], list[int](), []
         for words, images in sequences:
             shown = words[:0] if images is None else images.flatten(0, 1)
@@ -293,11 +297,12 @@ class EGMS(nn.Module):
         if images is None or self.guidance is None:
             return Encoded(text, text.new_zeros(0))
         scores = self.guidance.text_scorer(images)
-        if entity_pass and (entity_images := entity_pass[1]) is not None:
-            weight = self.guidance.gate(text, entity_pass[0]) if use == "both" else 0
-            scores = weight * scores + (1 - weight) * self.guidance.entity_scorer(
-                entity_images
-            )  # Eq. 10
+        if entity_pass:
+            entities, entity_images = entity_pass
+            assert entity_images is not None
+            weight = self.guidance.gate(text, entities) if use == "both" else 0
+            entity_scores = self.guidance.entity_scorer(entity_images)
+            scores = weight * scores + (1 - weight) * entity_scores  # Eq. 10
             images = weight * images + (1 - weight) * entity_images  # Eq. 6
         return Encoded(torch.cat([text, images.flatten(0, 1)]), scores)
 
@@ -313,7 +318,7 @@ class EGMS(nn.Module):
 
 
 def selection_loss(student: Tensor, teacher: Tensor, temperature: float, direction: str) -> Tensor:
-    """Eq. 12 to 14 for one article: KL(student ‖ teacher), or the official code's reverse."""
+    """Return Eq. 12 to 14 for an article: KL(student ‖ teacher), or the official code's reverse."""
     p, q = (F.log_softmax(scores / temperature, 0) for scores in (student, teacher))
     first, second = (p, q) if direction == "student-teacher" else (q, p)
     return (first.exp() * (first - second)).sum()

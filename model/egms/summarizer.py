@@ -2,27 +2,41 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from standfirst.data.recipe import Recipe
 from standfirst.data.samples import Sample
-from standfirst.data.settings.decoding import DecodeSettings
 from standfirst.model.bart.beam_cache import BeamCache, Cache, StaticBeamCache
-from standfirst.model.bart.beam_search import Search, beam_search
+from standfirst.model.bart.beam_search import Search, diverse_beams, finished_beams
+from standfirst.model.bart.capitals import with_capitals
+from standfirst.model.bart.reading import read_sentences
 from standfirst.model.batching import within_budget
 from standfirst.model.checkpoint import Checkpoint
+from standfirst.model.decoding import Limits
+from standfirst.model.editing.drafts import Draft
+from standfirst.model.editing.editor import Edited, Editor, edits, window_note
+from standfirst.model.editing.story import Story
 from standfirst.model.egms.examples import Example
 from standfirst.model.egms.network import Encoded
 from standfirst.model.egms.text_model import TextModel
 from standfirst.model.interfaces import GeneratedSummary
-from standfirst.runtime.devices import best_device
+from standfirst.runtime.devices import batch_that_fits, best_device, if_out_of_memory
 from standfirst.runtime.precision import autocast, choose_precision, quantize_linears
 from standfirst.runtime.streams import in_streams, stop_if_abandoned, stream_count
 
-_NEWS_LENGTHS = 56, 142  # BART's for CNN/DailyMail, and EGMS's
+_LONGEST_SUMMARY = 142  # tokens, for a tuned model: a tighter limit would cut its sentences
 _STEPWISE = r"lm_head|decoder(?!.*encoder_attn\.[kv]_proj)"  # layers that see a token a beam
+
+
+@dataclass(frozen=True)
+class _Job:
+    example: Example
+    screened: Story | Edited  # An article that gets no draft still has its images scored.
 
 
 class EGMSSummarizer:
@@ -31,35 +45,74 @@ class EGMSSummarizer:
     def __init__(self, recipe: Recipe, checkpoint: Checkpoint | None) -> None:
         model = TextModel.load(checkpoint) if checkpoint else TextModel.pretrained(recipe)
         trained = checkpoint.info.recipe if checkpoint else recipe
-        self.examples = model.example_maker(trained.model)
+        reads = trained.model
+        if recipe.model.images == "none":
+            reads = reads.model_copy(update={"images": "none"})
+        self.examples = model.example_maker(reads)
         self.scores_images = trained.train.alpha > 0
-        self.settings: DecodeSettings = recipe.decode
-        shortest, longest = (checkpoint and checkpoint.info.summary_lengths) or _NEWS_LENGTHS
-        self.lengths = shortest, max(longest, _NEWS_LENGTHS[1])  # A tight limit cuts sentences.
+        self.settings = recipe.decode
+        generation, learned_words = model.generation_settings(), None
+        if checkpoint and (lengths := checkpoint.info.summary_lengths):
+            longest = max(lengths[1], _LONGEST_SUMMARY)
+            generation |= {"min_new_tokens": lengths[0], "max_new_tokens": longest}
+            learned_words = model.summary_words(lengths)
+        self.editor = Editor(self.settings, edits(self.settings, trained), learned_words)
+        self.limits = Limits.of(self.editor, generation)
         self.device = best_device()
         self.precision = choose_precision(recipe.decode.precision, self.device, "int8", "bf16")
         self.egms = model.egms.to(self.device).eval()
         bart = self.egms.bart
         quantize_linears(bart, self.precision, narrow=_STEPWISE, gains=bart.feed_forward_gains())
+        self.search = Search(
+            5 if self.settings.beams == "auto" else self.settings.beams,
+            min(self.limits.max_length, self.examples.positions),
+            self.limits.length_penalty,
+            self.limits.no_repeat_ngram,
+        )
 
     def __call__(self, samples: Sequence[Sample]) -> Iterator[dict[int, GeneratedSummary]]:
-        """Results by the sample's index, a batch at a time."""
-        examples = self.examples(samples)
-        order = sorted(range(len(samples)), key=lambda index: -examples[index].size)
-        size = self.settings.batch_size
-        size = size if size != "auto" else 24 if self.device.type == "cpu" else 64
-        count = min(len(order), stream_count(self.device) * math.ceil(len(order) / size))
+        """Yield the results by their sample's index, a batch at a time."""
+        if not samples:
+            return
+        jobs = self._jobs(samples)
+        order = sorted(range(len(jobs)), key=lambda index: -jobs[index].example.size)
+        rounds = math.ceil(len(order) / self._batch_size())
+        count = min(len(order), stream_count(self.device) * rounds)
         if self.device.type == "cpu":  # It pads nothing, and its streams should end together.
             places = [order[start::count] for start in range(count)]
         else:
             places = [batch.tolist() for batch in np.array_split(order, count)]
-        batches = [[examples[index] for index in batch] for batch in places]
-        for number, results in in_streams(self._generate, batches, self.device):
-            yield dict(zip(places[number], results, strict=True))
+        batches = [[jobs[index] for index in batch] for batch in places]
+        with if_out_of_memory("lower decode.batch_size"):
+            for number, results in in_streams(self._summarize, batches, self.device):
+                yield dict(zip(places[number], results, strict=True))
 
     def image_scores(self, samples: Sequence[Sample]) -> Iterator[list[float]]:
-        """Eq. 10 alone, with no summary."""
+        """Yield each article's scores by Eq. 10, and write no summary."""
         return (article.scores.tolist() for article in self._encoded(self.examples(samples)))
+
+    def _jobs(self, samples: Sequence[Sample]) -> list[_Job]:
+        """A tuned model reads an article as in training, and any other its prose alone."""
+        tidies = self.editor.enabled and not self.editor.tuned
+        if tidies and not self.examples.settings.lowercase:
+            cased = (with_capitals(one.article, self.examples.tokenizer) for one in samples)
+            samples = [replace(one, article=a) for one, a in zip(samples, cased, strict=True)]
+        screened = [self.editor.screen(sample) for sample in samples]
+        inputs = [
+            replace(sample, article=story.as_prose())
+            if tidies and isinstance(story, Story)
+            else sample
+            for sample, story in zip(samples, screened, strict=True)
+        ]
+        return [_Job(*job) for job in zip(self.examples(inputs), screened, strict=True)]
+
+    def _batch_size(self) -> int:
+        if self.settings.batch_size != "auto":
+            return self.settings.batch_size
+        each = StaticBeamCache.bytes_per_article(
+            self.egms.bart, self.search.beams, self.search.max_length, self.precision
+        )
+        return batch_that_fits(self.device, each, 24 if self.device.type == "cpu" else 64)
 
     @torch.inference_mode()
     def _encoded(self, examples: list[Example]) -> Iterator[Encoded]:
@@ -71,32 +124,44 @@ class EGMSSummarizer:
             yield from encoded
 
     @torch.inference_mode()
-    def _generate(self, examples: list[Example]) -> list[GeneratedSummary]:
-        settings, encoded = self.settings, list(self._encoded(examples))
-        longest = self.lengths[1] if settings.max_length == "auto" else settings.max_length
-        search = Search(
-            settings.beams,
-            min(longest, self.examples.positions),
-            settings.length_penalty,
-            settings.no_repeat_ngram,
-        )
+    def _summarize(self, jobs: list[_Job]) -> list[GeneratedSummary]:
+        drafted = [index for index, job in enumerate(jobs) if isinstance(job.screened, Story)]
+        read = [i for i, job in enumerate(jobs) if i in drafted or len(job.example.images)]
+        encoded = dict(zip(read, self._encoded([jobs[i].example for i in read]), strict=True))
         with autocast(self.precision, self.device):
-            kind: Cache = BeamCache if self.device.type == "cpu" else StaticBeamCache
-            worded = [index for index, example in enumerate(examples) if len(example.text) > 2]
-            sources = [encoded[index].source for index in worded]
-            shortest = [self._min_length(examples[index]) for index in worded]
-            tokens = beam_search(self.egms.bart, sources, shortest, search, kind) if worded else []
-        summaries = dict(zip(worded, self.examples.tokenizer.decode_batch(tokens), strict=True))
+            sources = [encoded[index].source for index in drafted]
+            drafts = self._drafts([jobs[index].example for index in drafted], sources)
+            edited = {
+                index: self._edited(jobs[index], source, its_drafts)
+                for index, source, its_drafts in zip(drafted, sources, drafts, strict=True)
+            }
+        results = []
+        for index, job in enumerate(jobs):
+            text = job.screened if isinstance(job.screened, Edited) else edited[index]
+            scored = self.scores_images and index in encoded
+            scores = encoded[index].scores.tolist() if scored else []
+            results.append(GeneratedSummary(text.summary, scores, text.notes))
+        return results
+
+    def _drafts(self, examples: list[Example], sources: list[Tensor]) -> list[list[Draft]]:
+        if not examples:
+            return []
+        kind: Cache = BeamCache if self.device.type == "cpu" else StaticBeamCache
+        search = diverse_beams if self.settings.words else finished_beams
+        shortest = [self.limits.min_length_for(len(example.text)) for example in examples]
+        decode = self.examples.tokenizer.decode
         return [
-            GeneratedSummary(
-                summaries.get(index, "").strip(),
-                article.scores.tolist() if self.scores_images else [],
-            )
-            for index, article in enumerate(encoded)
+            [Draft(decode(beam).strip(), len(beam) == self.search.max_length) for beam in beams]
+            for beams in search(self.egms.bart, sources, shortest, self.search, kind)
         ]
 
-    def _min_length(self, example: Example) -> int:
-        if self.settings.min_length != "auto":
-            return self.settings.min_length
-        # Forced to outlast a short article, the model makes things up.
-        return min(self.lengths[0], len(example.text) // 3)
+    def _edited(self, job: _Job, source: Tensor, drafts: list[Draft]) -> Edited:
+        assert isinstance(job.screened, Story)
+        stop_if_abandoned()
+        tokenizer = self.examples.tokenizer
+        read = partial(read_sentences, self.egms.bart, tokenizer, source)
+        edited = self.editor.finish(job.screened, drafts, read)
+        if not job.example.truncated and not job.screened.truncated:
+            return edited
+        note = window_note(len(tokenizer.decode(job.example.text).split()))
+        return replace(edited, notes=[*edited.notes, note])

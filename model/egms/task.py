@@ -57,6 +57,7 @@ class SummaryTask:
         sample = [_with_best_image(example) for batch in batches for example in batch]
         shortest, longest = np.percentile([len(example.target) + 1 for example in sample], [10, 99])
         self.summary_lengths = int(shortest), int(1.2 * longest)
+        self.text.learn_length([example.target for example in sample])
         if guidance and recipe.model.calibrate:
             calibrate(guidance, self.model.bart.pretrained.get_input_embeddings().weight, sample)
 
@@ -80,10 +81,11 @@ class SummaryTask:
         return self.make.with_targets(list(self.shards.labelled_samples(articles)))
 
     def counts(self, examples: Sequence[Example]) -> list[int]:
-        return [sum(len(e.target) - 1 for e in examples), sum(len(e.teacher) > 1 for e in examples)]
+        tokens = sum(len(example.target) - self.model.forced_tokens for example in examples)
+        return [tokens, sum(len(example.teacher) > 1 for example in examples)]
 
     def losses(self, examples: Sequence[Example], phase: Phase) -> Tensor:
-        """Eq. 16; in modal matching Eq. 15. The untouched model sees no image and prefers none."""
+        """Return Eq. 16, or Eq. 15 in modal matching. The untouched model sees no image."""
         settings, use = self.recipe.train, self.make.settings.images
         if phase != "tuning":
             use = "none" if phase == "start" else "text-image"

@@ -1,18 +1,24 @@
 """EGMS with its tokenizer: made from pretrained weights or a checkpoint, and saved."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from standfirst.data.errors import StandfirstError, one_line
 from standfirst.data.recipe import Recipe
+from standfirst.data.settings.decoding import WordRange
 from standfirst.data.settings.training import ModelSettings
+from standfirst.model.bart.beam_search import forces_bos
 from standfirst.model.bart.network import Bart
 from standfirst.model.checkpoint import GUIDANCE, TEXT, Checkpoint
+from standfirst.model.editing.editor import TOKENS_PER_WORD
 from standfirst.model.egms.examples import ExampleMaker
 from standfirst.model.egms.network import EGMS, EGMSLayers, TokenShapes
 from standfirst.runtime.weights import (
@@ -25,17 +31,19 @@ from standfirst.runtime.weights import (
 
 @dataclass
 class TextModel:
+    """Two facts of ours are saved in BART's configuration: `forces_bos` and `summary_words`."""
+
     egms: EGMS
     tokenizer: Any
 
     @classmethod
     def pretrained(cls, recipe: Recipe) -> "TextModel":
-        return cls._from_folder(model_folder(recipe.model.text, "model.text"), recipe)
+        return cls._from_folder(model_folder(recipe.model.text, "model.text"), recipe, tuned=False)
 
     @classmethod
     def load(cls, checkpoint: Checkpoint) -> "TextModel":
         recipe = checkpoint.info.recipe
-        model = cls._from_folder(checkpoint.folder / TEXT, recipe)
+        model = cls._from_folder(checkpoint.folder / TEXT, recipe, checkpoint.info.tuned)
         if checkpoint.sees_images:
             try:
                 weights = load_file(checkpoint.folder / GUIDANCE)
@@ -49,12 +57,29 @@ class TextModel:
         return model
 
     @classmethod
-    def _from_folder(cls, folder: Path, recipe: Recipe) -> "TextModel":
+    def _from_folder(cls, folder: Path, recipe: Recipe, tuned: bool) -> "TextModel":
         if (kind := model_type(folder)) != "bart":
             raise StandfirstError(f"model.text must be a BART model, but {folder} is {kind}")
         bart = Bart(load_pretrained("BartForConditionalGeneration", folder))
+        if not hasattr(bart.config, "forces_bos"):  # A checkpoint that does not say had <s>.
+            bart.config.forces_bos = tuned or _generates_bos(bart, folder)
         tokenizer = load_tokenizer(folder)
         return cls(EGMS(bart, None, recipe.vision.max_images), tokenizer)
+
+    def generation_settings(self) -> dict[str, Any]:
+        """Return those of transformers' generation settings that the model states."""
+        return dict(self.egms.bart.pretrained.generation_config.to_diff_dict())
+
+    def learn_length(self, targets: Sequence[list[int]]) -> None:
+        """Record the words of a short and of a long reference summary."""
+        texts = self.tokenizer.backend_tokenizer.decode_batch(list(targets))
+        least, most = np.percentile([len(text.split()) for text in texts], [25, 95])
+        self.egms.bart.config.summary_words = [int(least), max(1, round(1.1 * float(most)))]
+
+    def summary_words(self, token_lengths: tuple[int, int]) -> WordRange:
+        """Return what `learn_length` recorded, or else the same from the references' tokens."""
+        estimate = [max(1, int((tokens - 3) / TOKENS_PER_WORD)) for tokens in token_lengths]
+        return WordRange(*getattr(self.egms.bart.config, "summary_words", estimate))
 
     def add_guidance(
         self, shapes: TokenShapes, vectors: torch.Tensor, recipe: Recipe
@@ -81,7 +106,19 @@ class TextModel:
         backend.no_padding()
         if not self.egms.guidance:
             settings = settings.model_copy(update={"images": "none"})
-        ends = config.bos_token_id, config.eos_token_id
         return ExampleMaker(
-            backend, settings, config.max_position_embeddings, self.egms.image_start, *ends
+            backend,
+            settings,
+            config.max_position_embeddings,
+            self.egms.image_start,
+            config.bos_token_id,
+            config.eos_token_id,
+            forces_bos(config),
         )
+
+
+def _generates_bos(bart: Bart, folder: Path) -> bool:
+    """Tell whether the model forces <s>, by its generation settings or by BART's older name."""
+    saved = json.loads((folder / "config.json").read_bytes())
+    forced = bart.pretrained.generation_config.forced_bos_token_id
+    return forced is not None or bool(saved.get("force_bos_token_to_be_generated"))

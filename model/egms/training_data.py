@@ -17,7 +17,7 @@ _SUBSETS = 20  # as in MSMO, for a corpus that has none of its own
 
 
 def require_summaries(corpus: Corpus) -> None:
-    """One article to train on, and one to validate with."""
+    """Refuse a corpus that lacks one article to train on, and one to validate with."""
     found = Counter[str]()
     for row in corpus.read("split", "summary", "text", "title"):
         found[row["split"]] += bool(row["summary"] and (row["text"] or row["title"]))

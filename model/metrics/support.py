@@ -1,8 +1,14 @@
 """Names and numbers that a summary states and its article does not."""
 
 import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
+from standfirst.data.stop_words import STOP_WORDS
 from standfirst.data.text import sentence_spans, without_accents
+from standfirst.model.lexicon import is_common, is_listed_name, lemma, parts_of_speech
+
+Run = list[re.Match[str]]
 
 _TERM = re.compile(r"\d+(?:[.,:]\d+)*|\b(?:[^\W\d_]\.){2,}|[^\W\d_]+")
 _SPELLED = (
@@ -10,63 +16,122 @@ _SPELLED = (
     "seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
 ).split()
 _DIGITS = dict(zip(_SPELLED, map(str, [*range(2, 20), *range(20, 100, 10)]), strict=True))
-_SCALES = {"hundred", "thousand", "million", "billion", "trillion", "dozen"}
-_OPENERS = frozenset(
-    "a an the he she it they we i you his her its their our my this that these those there but and "
-    "in on at as by for from with after before during since when while if some many".split()
-)
+_SCALES = frozenset("hundred thousand million billion trillion dozen".split())
+_ORDINALS = frozenset("second third fourth fifth sixth seventh eighth ninth tenth".split())
+_NUMBER_WORDS = _SCALES | _ORDINALS | _DIGITS.keys()
+_OPENERS = STOP_WORDS - _NUMBER_WORDS - {"us", "may", "will", "who"}
+_NEAR = 3  # terms: "Obama, the president" supports "President Obama"
 
 
-def unsupported(summary: str, article: str) -> list[str]:
-    """As the summary writes them. Only presence is checked, and not who did what.
+def unsupported(summary: str, article: str, aliases: Iterable[str] = ()) -> list[str]:
+    """List the names and numbers that the article lacks, as the summary writes them.
 
-    A name is a run of capitalised words. A sentence's first word counts only as part of a run.
+    `aliases` are other names of the article's entities. Who did what is not checked.
     """
-    known = set(map(_plain, _TERM.findall(article))) | _initials(_runs(article, 0, len(article)))
-    known |= {"1"} if "one" in known else set()
-    flagged = []
-    for start, end in sentence_spans(summary):
-        for index, run in enumerate(_runs(summary, start, end)):
-            words = [_plain(found[0]) for found in run]
-            if not index and words[0] in _OPENERS:
-                run, words = run[1:], words[1:]
-            elif not index and len(run) == 1 and not _is_number(run[0][0]):
+    return Evidence(article, aliases).unsupported(summary)
+
+
+class Evidence:
+    """The terms of an article, in any letter case, and which of them stand near each other."""
+
+    def __init__(self, article: str, aliases: Iterable[str] = ()) -> None:
+        text = "\n".join([article, *aliases])
+        self._places: dict[str, set[int]] = {}
+        for place, term in enumerate(_TERM.findall(text)):
+            self._places.setdefault(_plain(term), set()).add(place)
+        self._known = self._places.keys() | _initials(_runs(text, 0, len(text)))
+        if "one" in self._known:
+            self._known.add("1")
+
+    def unsupported(self, summary: str) -> list[str]:
+        flagged = []
+        for start, end in sentence_spans(summary):
+            for run in _claims(summary, start, end):
+                if not self._supports([found[0] for found in run]):
+                    flagged.append(summary[run[0].start() : run[-1].end()])
+        return list(dict.fromkeys(flagged))
+
+    def _supports(self, terms: list[str]) -> bool:
+        """Ana Paz and Bo Ruiz do not support Ana Ruiz, nor 3 men and a million 3 million."""
+        plain = [_plain(term) for term in terms if term not in ("I", "A", "The")]
+        if not self._known.issuperset(plain):
+            return False
+        return all(self._are_near(*pair) for pair in pairwise(plain))
+
+    def _are_near(self, first: str, second: str) -> bool:
+        if first not in self._places or second not in self._places:  # It is known as initials.
+            return True
+        gaps = range(-_NEAR, _NEAR + 1)
+        later = self._places[second]
+        return any(place + gap in later for place in self._places[first] for gap in gaps)
+
+
+def _claims(text: str, start: int, end: int) -> Iterator[Run]:
+    """Yield the names and numbers of one sentence."""
+    uncased = text[start + 1 : end].islower()
+    for run in _runs(text, start, end):
+        before = text[start : run[0].start()]
+        opens = not before.strip("\"'“‘( ") or before.endswith((' "', " '", "“", "‘", ": "))
+        first = run[0][0]
+        if opens and first.lower() in _OPENERS:
+            run = run[1:]
+        elif len(run) == 1 and (opens or first.islower()):
+            in_contraction = before.endswith(("'", "’")) or text[run[0].end() :][:2] in ("'t", "’t")
+            if not opens and in_contraction:
                 continue
-            if run and _is_marked(run[0][0]) and not known.issuperset(set(words) - _OPENERS):
-                flagged.append(summary[run[0].start() : run[-1].end()])
-    return list(dict.fromkeys(flagged))
+            if not _is_number(first) and not _may_be_name(first, opens or uncased):
+                continue
+        if run:
+            yield run
 
 
-def _runs(text: str, start: int, end: int) -> list[list[re.Match[str]]]:
-    runs: list[list[re.Match[str]]] = []
+def _may_be_name(term: str, case_is_hidden: bool) -> bool:
+    """Judge a word that no capital marks as a name, by the dictionary."""
+    word = term.lower()
+    if term not in (word, word.capitalize()):
+        return True
+    if len(word) < 3 or not is_common(word):
+        return len(word) >= 3
+    if term != word and parts_of_speech(word) == {"noun"} and lemma(word) == word:
+        return True  # "Apple said", where a common noun would have had an article.
+    return case_is_hidden and word not in STOP_WORDS and is_listed_name(word)
+
+
+def _runs(text: str, start: int, end: int) -> list[Run]:
+    """Split a text into terms, and join capitalised words, and a number and its scale."""
+    runs: list[Run] = []
     for found in _TERM.finditer(text, start, end):
-        last = runs[-1][-1] if runs else None
-        joins = last and last[0][0].isupper() and text[last.end() : found.start()] in (" ", "-")
-        if joins and found[0][0].isupper():
+        if runs and _continues(runs[-1][-1], found):
             runs[-1].append(found)
         else:
             runs.append([found])
     return runs
 
 
-def _initials(runs: list[list[re.Match[str]]]) -> set[str]:
-    """The United States Air Force supports both U.S. and USAF."""
-    letters = ("".join(_plain(found[0])[:1] for found in run[:8]) for run in runs if len(run) > 1)
-    return {
-        own[a:b] for own in letters for a in range(len(own)) for b in range(a + 2, len(own) + 1)
-    }
+def _continues(last: re.Match[str], found: re.Match[str]) -> bool:
+    if last.string[last.end() : found.start()] not in (" ", "-"):
+        return False
+    if found[0] in _SCALES:
+        return _is_number(last[0])
+    return last[0][0].isupper() and found[0][0].isupper()
 
 
-def _is_marked(word: str) -> bool:
-    return word[0].isupper() or _is_number(word)
+def _initials(runs: list[Run]) -> set[str]:
+    """Collect initials: the United States Air Force supports both U.S. and USAF."""
+    initials: set[str] = set()
+    for run in runs:
+        letters = "".join(_plain(found[0])[:1] for found in run[:8])
+        for start in range(len(letters) - 1):
+            initials.update(letters[start:end] for end in range(start + 2, len(letters) + 1))
+    return initials
 
 
 def _is_number(word: str) -> bool:
-    return word[0].isdigit() or word.lower() in _DIGITS.keys() | _SCALES
+    return word[0].isdigit() or word.lower() in _NUMBER_WORDS
 
 
 def _plain(term: str) -> str:
-    """1,000 is 1000, three is 3, U.S. is US, and Chávez is Chavez."""
+    """Fold a term: 1,000 is 1000, three is 3, U.S. is US, and Chávez is Chavez."""
     term = term.replace("." if term[0].isalpha() else ",", "")
     plain = without_accents(term.casefold())
     return _DIGITS.get(plain, plain)

@@ -122,7 +122,9 @@ def test_markup_stays_text_in_the_report_and_control_codes_in_the_terminal(cli, 
 @pytest.mark.parametrize("precision", ["auto", "bf16"])
 def test_faster_precisions_score_images_as_fp32_does(checkpoint, msmo, precision):
     def scores(precision):
-        summarizer = standfirst.Summarizer(checkpoint, settings={"decode.precision": precision})
+        summarizer = standfirst.Summarizer(
+            checkpoint, settings={"decode.precision": precision, "decode.edit": False}
+        )
         results = summarizer.summarize(msmo / "test_data")
         assert all(result.summary for result in results)
         return {image.source.name: image.score for result in results for image in result.images}
@@ -132,8 +134,34 @@ def test_faster_precisions_score_images_as_fp32_does(checkpoint, msmo, precision
 
 def test_an_article_is_summarised_alike_alone_and_among_others(checkpoint):
     summarizer, texts = (
-        standfirst.Summarizer(checkpoint),
+        standfirst.Summarizer(checkpoint, settings={"decode.edit": False}),
         [article["text"] for article in ARTICLES[:5]],
     )
     together = [result.summary for result in summarizer.summarize(*texts)]
     assert together == [summarizer.summarize(text)[0].summary for text in texts]
+
+
+def test_a_checkpoint_that_is_told_to_use_no_images_writes_as_if_there_were_none(checkpoint):
+    article = {"text": ARTICLES[0]["text"], "images": [SAMPLE / "images/cat.jpg"]}
+    settings = {"decode.edit": False, "decode.precision": "fp32"}
+    guided, bare = standfirst.Summarizer(checkpoint, settings=settings).summarize(
+        article, article["text"]
+    )
+    blind = standfirst.Summarizer(checkpoint, settings=settings | {"model.images": "none"})
+    (result,) = blind.summarize(article)
+    assert result.summary == bare.summary and result.image
+    assert "scorer" in guided.images[0].signals and "scorer" not in result.images[0].signals
+
+
+def test_an_article_that_gets_no_summary_still_gets_its_pick_and_a_note(checkpoint):
+    article = {"title": "Harbour photos", "text": "", "images": [SAMPLE / "images/cat.jpg"]}
+    (result,) = standfirst.Summarizer(checkpoint).summarize(article)
+    assert not result.summary and "no text" in result.notes[0]
+    assert result.image and "scorer" in result.images[0].signals
+
+
+def test_a_tuned_model_writes_no_longer_than_its_references(checkpoint):
+    longest = max(len(article["summary"].splitlines()[0].split()) for article in ARTICLES)
+    summarizer = standfirst.Summarizer(checkpoint, settings={"decode.max_length": "auto"})
+    results = summarizer.summarize(*(article["text"] for article in ARTICLES[:4]))
+    assert all(0 < len(result.summary.split()) <= 1.1 * longest for result in results)

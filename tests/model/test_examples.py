@@ -46,7 +46,7 @@ def test_the_papers_text_is_lower_cased_with_marks_between_sentences(paper):
     )
     decode = lambda ids: paper.tokenizer.decode(ids, skip_special_tokens=False)  # noqa: E731
     assert decode(made.text) == "<s>a title.</s><s>one went.</s><s>two came.</s>"
-    assert decode(made.target) == "<s>first point. second point.</s>"
+    assert decode(made.target) == "first point. second point.</s>"  # This BART forces no <s>.
 
 
 def test_the_papers_images_leave_760_positions_and_without_any_the_text_has_all(paper):

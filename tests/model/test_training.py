@@ -109,7 +109,8 @@ def test_equation_16_is_a_mean_over_tokens_plus_alpha_times_a_mean_over_articles
     with torch.no_grad():
         encoded = model.encode(examples, "both")
         summary = model.summary_loss(encoded, [e.target for e in examples]) / sum(
-            len(e.target) - 1 for e in examples
+            len(e.target)
+            for e in examples  # This BART forces no <s>.
         )
         pairs = [
             (a.scores, torch.tensor(e.teacher))
