@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from standfirst.model.editing.drafts import Draft, Reader, Reading
-from standfirst.model.editing.grammar import shortenings, without_preamble
+from standfirst.model.editing.grammar import capitalized, shortenings, without_preamble
 from standfirst.model.editing.salience import Salience
 from standfirst.model.editing.standing import announces, is_printable, leans_back
 from standfirst.model.editing.story import Story
@@ -70,7 +70,7 @@ def _risks(text: str, place: int, story: Story) -> int:
     source, opening = story.prose[place], text.split()[:3]
     new_subject = not content_lemmas(" ".join(opening)) <= story.sentence_lemmas[place]
     had_article = re.search(rf"(?i)\b(?:an?|the) {re.escape(''.join(opening[:1]))}", source)
-    telegraphic = bool(had_article) and not source.startswith(text[:12])
+    telegraphic = bool(had_article) and not source.lower().startswith(text[:12].lower())
     definitions = (" ".join(lemmas_of(found)) for found in _DEFINITION.findall(text))
     defines = any(found not in " ".join(lemmas_of(source)) for found in definitions)
     return new_subject + telegraphic + defines
@@ -97,7 +97,8 @@ def candidates(
     """Return every printable form of the opening sentences, and of the most salient others."""
     more = most_words // 15  # A long summary needs more to choose from.
     follows: dict[str, set[str]] = {}
-    for sentences in [story.prose[: _SEARCHED + more], *(draft.sentences() for draft in drafts)]:
+    prose = [capitalized(sentence) for sentence in story.prose[: _SEARCHED + more]]
+    for sentences in [prose, *(draft.sentences() for draft in drafts)]:
         for before, text in pairwise(["", *sentences]):
             follows.setdefault(text, set()).add(before)
 
@@ -105,7 +106,7 @@ def candidates(
         counts = Counter(lemmas_of(text))
         return salience.gain(counts, {}) / (counts.total() + 5) + 0.04 * announces(text)
 
-    opening = story.prose[: _OPENING + more]
+    opening = prose[: _OPENING + more]
     others = [t for t in follows if t not in opening and not story.evidence.unsupported(t)]
     others.sort(key=promise, reverse=True)
     texts = list(dict.fromkeys(opening + others[: _MOST_SALIENT + more]))

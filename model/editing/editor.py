@@ -2,13 +2,14 @@
 summarised, and makes the model's drafts into a summary that can be published."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from standfirst.data.recipe import Recipe
 from standfirst.data.samples import Sample
 from standfirst.data.settings.decoding import DecodeSettings, WordRange
 from standfirst.model.editing.candidates import candidates, is_sound, traced
+from standfirst.model.editing.capitals import cased_like
 from standfirst.model.editing.composition import Composer
 from standfirst.model.editing.drafts import Draft, Reader
 from standfirst.model.editing.language import language_of
@@ -20,6 +21,7 @@ from standfirst.model.editing.story import Story
 TOKENS_PER_WORD = 1.3
 _TOO_SHORT = 40  # words of prose: given no more, a model makes things up
 _USUAL = WordRange(25, 50)  # where neither the user nor the model suggests a length
+_RECOMPOSED = 3.0  # points of expected ROUGE-1 that a sound draft is given up for
 _GROUNDED = 0.75  # the share of a sentence's words that two of the article's must account for
 
 
@@ -63,33 +65,54 @@ class Editor:
         """Make a summary of the model's drafts, which come best first."""
         if not self.enabled:
             return Edited(drafts[0].text if drafts else "")
+        salience = Salience(story, [draft.text for draft in drafts], self.tuned)
         if asked := self.settings.word_range():
-            return self._as_asked(self._composed(story, drafts, asked, read), asked)
-        for draft in drafts:
-            if self._is_publishable(draft, story):
-                return Edited(" ".join(draft.sentences()))
+            edited = _as_asked(self._composed(story, drafts, salience, asked, read), asked)
+        else:
+            edited = self._at_natural_length(story, drafts, salience)
+        written = " ".join(draft.text for draft in drafts)
+        if story.article.text.islower():
+            return replace(edited, summary=cased_like(edited.summary, written))
+        if written.islower():
+            return replace(edited, summary=cased_like(edited.summary, story.article.text))
+        return edited
+
+    def _at_natural_length(
+        self, story: Story, drafts: Sequence[Draft], salience: Salience
+    ) -> Edited:
+        """Keep a sound draft whole, unless other sentences at its length promise much more."""
+        sound = [" ".join(d.sentences()) for d in drafts if self._is_publishable(d, story)]
+        if sound and self.tuned:
+            return Edited(sound[0])
         length = self._length_like(drafts)
-        if summary := self._composed(story, drafts, length, read):
-            return Edited(summary)
-        if summary := self._composed(story, drafts, WordRange(1, 2 * _USUAL.most), read):
-            return Edited(summary, [f"No whole sentence fits in {length.most} words."])
+        composed = self._composed(story, drafts, salience, length)
+        merits = {text: salience.expected_rouge(text, length.most) for text in sound}
+        if composed and composed not in merits:
+            merits[composed] = salience.expected_rouge(composed, length.most) - _RECOMPOSED
+        if merits:
+            return Edited(max(merits, key=merits.__getitem__))
+        if longer := self._composed(story, drafts, salience, WordRange(1, _USUAL.most)):
+            return Edited(longer, [f"No whole sentence fits in {length.most} words."])
         return Edited("", ["There is no summary, since no sentence stands alone under the title."])
 
     def _own_words(self, story: Story) -> Edited:
         asked = self.settings.word_range()
         whole = Draft(" ".join(story.prose))
         if self._stands_alone(whole, story) and (not asked or _words(whole.text) <= asked.most):
-            summary = whole.text
+            summary = " ".join(whole.sentences())
         else:
-            summary = self._composed(story, [], asked or _USUAL, None)
+            summary = self._composed(story, [], Salience(story, [], False), asked or _USUAL)
         outcome = "these are its own words" if summary else "there is no summary"
         return Edited(summary, [f"The article is too short to summarise, so {outcome}."])
 
     def _composed(
-        self, story: Story, drafts: Sequence[Draft], length: WordRange, read: Reader | None
+        self,
+        story: Story,
+        drafts: Sequence[Draft],
+        salience: Salience,
+        length: WordRange,
+        read: Reader | None = None,
     ) -> str:
-        trusted = self.tuned or not self.settings.words  # The model's own summary is wanted.
-        salience = Salience(story, [draft.text for draft in drafts], trusted)
         pool = candidates(drafts, story, salience, length.most, read)
         return Composer(story, salience, self.tuned).best(pool, length)
 
@@ -108,24 +131,25 @@ class Editor:
         return not repeats and all(is_sound(sentence, story) for sentence in sentences)
 
     def _length_like(self, drafts: Sequence[Draft]) -> WordRange:
-        """Return the length to mend a faulty draft at: about that of the draft."""
+        """Return the length to compose at when none was asked for: about the model's own."""
         drafted = _words(drafts[0].text) if drafts else 0
         length = self.learned_length or _USUAL
-        if not self.tuned and drafted > _USUAL.least:
-            length = WordRange(int(0.85 * drafted), int(1.1 * drafted))
+        if not self.tuned and drafted:
+            length = WordRange(int(0.85 * drafted), max(int(1.1 * drafted), _USUAL.least))
         if self.settings.max_length == "auto":
             return length
         most = min(length.most, int((self.settings.max_length - 3) / TOKENS_PER_WORD))
         return WordRange(min(length.least, most // 2), most)
 
-    def _as_asked(self, summary: str, asked: WordRange) -> Edited:
-        if not summary:
-            note = f"There is no summary: no sentence that stands alone fits in {asked.most} words."
-            return Edited("", [note])
-        if _words(summary) < asked.least:
-            note = f"The summary has only {_words(summary)} words: no further sentence fits well."
-            return Edited(summary, [note])
-        return Edited(summary)
+
+def _as_asked(summary: str, asked: WordRange) -> Edited:
+    if not summary:
+        note = f"There is no summary: no sentence that stands alone fits in {asked.most} words."
+        return Edited("", [note])
+    if _words(summary) < asked.least:
+        note = f"The summary has only {_words(summary)} words: no further sentence fits well."
+        return Edited(summary, [note])
+    return Edited(summary)
 
 
 def edits(settings: DecodeSettings, trained: Recipe) -> bool:

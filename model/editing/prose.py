@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from standfirst.data.records import Article
 from standfirst.data.text import with_stop
-from standfirst.model.editing.grammar import capitalized, has_main_clause, has_stop
+from standfirst.model.editing.grammar import has_main_clause, has_stop
 
 MOST_SENTENCES = 400  # No later one is read, so that time does not grow with a page.
 _LONGEST_SENTENCE = 1200  # characters
@@ -47,7 +47,6 @@ def prose_sentences(article: Article) -> list[str]:
 def _sentences(article: Article) -> Iterator[tuple[str, bool]]:
     """Yield each sentence, and whether it has a line to itself."""
     text = article.text
-    uncased = text.islower()
     for number, (start, end) in enumerate(article.sentences[:MOST_SENTENCES]):
         if end - start > _LONGEST_SENTENCE:
             continue
@@ -56,7 +55,7 @@ def _sentences(article: Article) -> Iterator[tuple[str, bool]]:
             sentence = sentence[dateline.end() :]
         alone = text[start - 1 : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
         if sentence:
-            yield capitalized(sentence) if uncased else sentence, alone
+            yield sentence, alone
 
 
 def _is_prose(sentence: str, alone: bool) -> bool:

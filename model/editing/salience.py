@@ -14,16 +14,16 @@ _IN_TITLE = 1.6
 _IN_DRAFTS = 1.2  # times the share of the drafts that hold the word
 _EARLY = 2.3  # over the square root of the number of its first sentence
 _FREQUENT = 5.5  # times the share of the sentences that hold it
-_IN_TRUSTED_DRAFTS = 4.0  # Not fitted: for where the model's own choice of content is wanted.
+_IN_TUNED_DRAFTS = 4.0  # Not fitted: a tuned model has learned what its editors write.
 _AGAIN = 0.7  # times its chance: that a word which was used is used once more
 
 
 class Salience:
-    def __init__(self, story: Story, drafts: Sequence[str], trusted: bool) -> None:
+    def __init__(self, story: Story, drafts: Sequence[str], tuned: bool) -> None:
         title = set(lemmas_of(story.article.title))
         drafted = Counter(lemma for draft in drafts for lemma in set(lemmas_of(draft)))
         first = story.first_places
-        trust = _IN_TRUSTED_DRAFTS if trusted else _IN_DRAFTS
+        trust = _IN_TUNED_DRAFTS if tuned else _IN_DRAFTS
         self._chances = {}
         for lemma in first.keys() | drafted.keys() | title:
             logit = _BIAS + _IN_TITLE * (lemma in title)
@@ -35,6 +35,11 @@ class Salience:
     def relevance(self, content: set[str]) -> float:
         """Return the mean chance that an editor uses these lemmas."""
         return sum(self._chances.get(lemma, 0) for lemma in sorted(content)) / max(len(content), 1)
+
+    def expected_rouge(self, text: str, reference_words: int) -> float:
+        """Return the ROUGE-1, in points, to expect against a reference of that length."""
+        counts = Counter(lemmas_of(text))
+        return 200 * self.gain(counts, {}) / max(counts.total() + reference_words, 1)
 
     def gain(self, counts: Counter[str], said: Mapping[str, int]) -> float:
         """Return how many of these lemmas an editor would also use, beyond those already said."""

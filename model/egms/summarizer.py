@@ -13,7 +13,6 @@ from standfirst.data.recipe import Recipe
 from standfirst.data.samples import Sample
 from standfirst.model.bart.beam_cache import BeamCache, Cache, StaticBeamCache
 from standfirst.model.bart.beam_search import Search, diverse_beams, finished_beams
-from standfirst.model.bart.capitals import with_capitals
 from standfirst.model.bart.reading import read_sentences
 from standfirst.model.batching import within_budget
 from standfirst.model.checkpoint import Checkpoint
@@ -92,11 +91,8 @@ class EGMSSummarizer:
         return (article.scores.tolist() for article in self._encoded(self.examples(samples)))
 
     def _jobs(self, samples: Sequence[Sample]) -> list[_Job]:
-        """A tuned model reads an article as in training, and any other its prose alone."""
+        """Screen the articles. A tuned model reads each as in training, and any other its prose."""
         tidies = self.editor.enabled and not self.editor.tuned
-        if tidies and not self.examples.settings.lowercase:
-            cased = (with_capitals(one.article, self.examples.tokenizer) for one in samples)
-            samples = [replace(one, article=a) for one, a in zip(samples, cased, strict=True)]
         screened = [self.editor.screen(sample) for sample in samples]
         inputs = [
             replace(sample, article=story.as_prose())

@@ -17,6 +17,7 @@ from standfirst.model.editing.standing import leans_back
 from standfirst.model.metrics.summaries import first_words, opening
 from standfirst.model.metrics.support import unsupported
 
+ANY_LENGTH = WordRange(1, 99)  # of a tuned model, whose first sound draft is always kept
 GERMAN = (
     "Die Bücherei der Stadt ist seit Montag wieder geöffnet. Ein Hochwasser hatte vor zwei Jahren "
     "die Böden zerstört. Die Arbeiten kosteten drei Millionen Euro, die der Rat durch den Verkauf "
@@ -33,7 +34,7 @@ def edited(drafts, *settings, given=None, learned=None, read=None):
 
 
 def test_a_sound_draft_is_kept_as_it_is():
-    draft = "Repairs cost 3 million pounds. Ana Paz said that readers had queued."
+    draft = f"{SENTENCES[0]} Repairs cost 3 million pounds."
     assert edited([draft]) == Edited(draft)
 
 
@@ -47,30 +48,44 @@ def test_a_sound_draft_is_kept_as_it_is():
         ("Repairs cost 4,000 million pounds.", "4,000 million"),
         ("Ana Norwick said that readers had queued from dawn.", "Ana Norwick"),
         ("Norwick reopens its library. Repairs cost 3 million pounds.", "reopens"),
-        ("The library was built by monks who loved rare maps.", "monks"),
         ("Repairs cost 3 million pounds. Click here for readers.", "Click"),
         ('Ana Paz said "readers had queued.', '"'),
     ],
 )
-@pytest.mark.parametrize("words", ["", "10-20"])
-def test_a_drafts_fault_never_reaches_the_summary(draft, fault, words):
-    summary = edited([draft], f"decode.words={words}").summary
+@pytest.mark.parametrize("words, learned", [("", None), ("10-20", None), ("", ANY_LENGTH)])
+def test_a_drafts_fault_never_reaches_the_summary(draft, fault, words, learned):
+    summary = edited([draft], f"decode.words={words}", learned=learned).summary
     assert summary and fault not in summary
 
 
+def test_a_sound_draft_that_misses_the_point_gives_way():
+    assert edited([SENTENCES[4]]).summary.startswith("The town library of Norwick opened")
+
+
+def test_an_uncased_model_gets_the_articles_capitals():
+    assert edited([SENTENCES[2].lower()], learned=ANY_LENGTH).summary == SENTENCES[2]
+
+
 def test_the_next_beam_is_taken_if_the_best_opens_on_a_pronoun():
-    assert edited([SENTENCES[3], SENTENCES[2]]).summary == SENTENCES[2]
+    assert edited([SENTENCES[3], SENTENCES[2]], learned=ANY_LENGTH).summary == SENTENCES[2]
+
+
+def test_a_pretrained_models_invented_sentence_is_not_kept():
+    assert (
+        "monks"
+        not in edited(["The town library of Norwick was built by monks who loved maps."]).summary
+    )
 
 
 def test_a_draft_that_the_limit_cut_loses_its_last_sentence_though_that_ends_in_a_period():
     draft = Draft(f"{SENTENCES[2]} Repairs cost 3.", cut=True)
-    assert edited([draft]).summary == SENTENCES[2]
+    assert edited([draft], learned=ANY_LENGTH).summary == SENTENCES[2]
 
 
 def test_the_graphs_name_for_an_entity_may_stand_for_the_articles():
     draft = "Volunteers dried more than 4,000 books by hand in Britain."
-    assert edited([draft], given=sample(labels=["Britain"])).summary == draft
-    assert "Britain" not in edited([draft]).summary
+    assert edited([draft], given=sample(labels=["Britain"]), learned=ANY_LENGTH).summary == draft
+    assert "Britain" not in edited([draft], learned=ANY_LENGTH).summary
     assert unsupported("They dried books in the UK.", TEXT) == []
 
 
@@ -144,7 +159,10 @@ def test_nothing_comes_from_nothing(text, summary, why):
 
 def test_a_model_that_knows_german_may_summarise_it():
     draft = "Die Arbeiten kosteten drei Millionen Euro."
-    assert edited([draft], "decode.languages=en,de", given=sample(GERMAN)).summary == draft
+    assert (
+        edited([draft], "decode.languages=en,de", given=sample(GERMAN), learned=ANY_LENGTH).summary
+        == draft
+    )
 
 
 def test_prose_leaves_out_headings_bylines_and_boilerplate():

@@ -11,7 +11,6 @@ from library_story import TEXT, sample
 
 from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import Recipe, load_recipe
-from standfirst.model.bart.capitals import with_capitals
 from standfirst.model.bart.reading import read_sentences
 from standfirst.model.checkpoint import TEXT as TEXT_FOLDER
 from standfirst.model.checkpoint import Checkpoint, CheckpointInfo
@@ -126,9 +125,3 @@ def test_sentences_are_read_together_as_transformers_reads_each(models):
             first = tokenizer.encode(sentence, add_special_tokens=False).ids[:4]
             loss = bart.pretrained(torch.tensor([example.text]), labels=torch.tensor([first])).loss
             assert reading.surprise == pytest.approx(len(first) * float(loss), rel=1e-4)
-
-
-def test_an_uncased_article_gets_its_capitals_back():
-    tokenizer = load_tokenizer(model_folder("facebook/bart-base", "model.text")).backend_tokenizer
-    text = 'The FBI met Obama in London on Monday. "We didn\'t see it," I said.'
-    assert with_capitals(sample(text.lower()).article, tokenizer).text == text
