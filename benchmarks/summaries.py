@@ -20,7 +20,7 @@ def guided_quality(data: Path, scratch: Path):
 
 
 def _against_fp32(corpus: Path, checkpoint):
-    """The default precision against fp32, whose tokens are `generate`'s."""
+    """Score the default precision against fp32, whose tokens are `generate`'s."""
     from standfirst import Summarizer
     from standfirst.data.text import split_sentences
     from standfirst.model.metrics.rouge import ROUGES, rouge
@@ -38,8 +38,8 @@ def _against_fp32(corpus: Path, checkpoint):
     def same(part):
         return sum(part(first) == part(second) for first, second in zip(*results, strict=True))
 
-    figures = {precision: means(own, ROUGES) for precision, own in scores.items()}
-    gaps = {name: paired_test(*(column(own, name) for own in scores.values())) for name in ROUGES}
+    figures = {precision: means(rows, ROUGES) for precision, rows in scores.items()}
+    gaps = {name: paired_test(*(column(rows, name) for rows in scores.values())) for name in ROUGES}
     figures |= {"gaps": gaps, "same_summaries": same(lambda result: result.summary)}
     if checkpoint:
         figures["same_picks"] = same(lambda result: result.image)
@@ -50,7 +50,7 @@ def _against_fp32(corpus: Path, checkpoint):
 
 
 def _tune_for_a_step(data: Path, scratch: Path, tests: int) -> str:
-    """EGMS on news with six unrelated photos an article. Returns the checkpoint."""
+    """Tune EGMS on news with six unrelated photos an article, and return the checkpoint."""
     from measure import assignments, standfirst
 
     photos = sorted(map(str, (data / "coco/images").iterdir()))
@@ -104,7 +104,7 @@ def one_article(data: Path, scratch: Path, rounds: int):
 
 
 def against_generate(data: Path, scratch: Path, rounds: int):
-    """EGMS, tuned for a step, from the shards and without loading. `generate` cannot run EGMS's
+    """Time EGMS, tuned for a step, from the shards and without loading. `generate` cannot run EGMS's
     encoders, so it is handed their output in fp32."""
     from measure import measure, side_by_side
 
@@ -128,20 +128,25 @@ def _guided(contestant, folder, precision, count):
     from transformers.modeling_outputs import BaseModelOutput
 
     from standfirst.data.store.work_folder import WorkFolder
+    from standfirst.model.checkpoint import Checkpoint
     from standfirst.model.egms.summarizer import EGMSSummarizer
-    from standfirst.summarize import summary_shards
-    from standfirst.workspace import Workspace, last_checkpoints
+    from standfirst.model.training.run_folder import RunFolder
+    from standfirst.summarize import feature_stages
+    from standfirst.workspace import Workspace
 
-    work = WorkFolder.open(Path(folder), assignments=[f"decode.precision={precision}"])
-    (checkpoint,), plan = last_checkpoints(work, "summarize"), Workspace(work).plan()
-    plan.run("ingest")
-    shards = summary_shards(plan, checkpoint)
+    work = WorkFolder.open(Path(folder))
+    checkpoint = Checkpoint.open(RunFolder(work.folder / work.run).best()[0][0])
+    pipeline = Workspace(work).model_pipeline(checkpoint)
+    pipeline.run(*feature_stages(pipeline))
+    shards = pipeline.upstream.shards()
+    # `generate` edits nothing, so neither do we.
+    recipe = pipeline.plan.recipe.changed(f"decode.precision={precision}", "decode.edit=false")
     spread = range(0, GUIDED, GUIDED // int(count))
     samples = list(shards.samples(shards.corpus.take(spread)))
-    generator, started = EGMSSummarizer(plan.recipe, checkpoint), time.perf_counter()
+    generator, started = EGMSSummarizer(recipe, checkpoint), time.perf_counter()
     if contestant == "ours":
-        results = {at: r.summary for batch in generator(samples) for at, r in batch.items()}
-        summaries = [results[at] for at in range(len(samples))]
+        results = {i: result.summary for batch in generator(samples) for i, result in batch.items()}
+        summaries = [results[index] for index in range(len(samples))]
     else:
         summaries = []
         for example in generator.examples(samples):
@@ -152,7 +157,7 @@ def _guided(contestant, folder, precision, count):
                     attention_mask=torch.ones_like(source[..., 0]),
                     num_beams=5,
                     min_length=56,
-                    max_length=generator.lengths[1],
+                    max_length=generator.search.max_length,
                 )
             summaries.append(generator.examples.tokenizer.decode(tokens[0].tolist()).strip())
     print(json.dumps(summaries), time.perf_counter() - started, sep="\n")
