@@ -20,7 +20,7 @@ def easyocr_quality(data: Path, scratch: Path):
 
 
 def speed(data: Path, scratch: Path, rounds: int):
-    """EasyOCR reads every fourth photo, and its time after loading is scaled up."""
+    """Race the engines. EasyOCR reads every fourth photo, and its working time is scaled up."""
     photos = sorted((data / "coco/images").iterdir())
     figures, runs = side_by_side(
         rounds,
@@ -35,8 +35,10 @@ def speed(data: Path, scratch: Path, rounds: int):
 
 
 def word_scores(truth: Path, found: dict[str, Counter]):
-    """Words match by their letters and digits in any case, wherever they are. A word read where
-    the truth says ### counts as wrong, for each system alike."""
+    """Score the words, which match by their letters and digits in any case, wherever they are.
+
+    A word read where the truth says ### counts as wrong, for each system alike.
+    """
     gold = {
         name: _words(
             line.split(",", 8)[8]

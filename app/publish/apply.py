@@ -3,6 +3,7 @@
 import difflib
 import os
 import shutil
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -49,7 +50,7 @@ def apply_results(
     if not root.is_dir() and kind_of(root) in MARKDOWN:
         raise StandfirstError(f"{corpus} is one post: give the site's folder as --corpus")
     found = documents(root, columns) if root.is_dir() else []
-    posts = {document.id: document for document in found if is_post(document.path)}
+    posts = {_nfc(document.id): document for document in found if is_post(document.path)}
     if not posts:
         raise StandfirstError(f"{corpus} has no Markdown posts, and {_TABLE_IS_THE_RESULT}")
     conventions, history = Conventions(posts.values()), History()
@@ -69,9 +70,16 @@ def apply_results(
 def _document(proposal: Proposal, root: Path, posts: dict[str, Document]) -> Document | None:
     """Find the post by its file or, where the site has moved, by its id."""
     source = Path(proposal.source)
-    if source.is_relative_to(root) and (post := posts.get(source.relative_to(root).as_posix())):
+    if source.is_relative_to(root) and (
+        post := posts.get(_nfc(source.relative_to(root).as_posix()))
+    ):
         return post
-    return posts.get(proposal.id)
+    return posts.get(_nfc(proposal.id))
+
+
+def _nfc(name: str) -> str:
+    """Join a file name's accents to their letters, as macOS does not and a spreadsheet may."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _apply(

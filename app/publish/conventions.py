@@ -13,6 +13,7 @@ from urllib.parse import quote, unquote
 from standfirst.data.corpora.entry import ImageRef
 from standfirst.data.corpora.files import Document
 from standfirst.data.corpora.front_matter import (
+    FOR_AN_IMAGE,
     SUBTITLE_KEYS,
     SUMMARY_KEYS,
     UNUSUAL,
@@ -24,7 +25,6 @@ from standfirst.data.errors import BadInput
 from standfirst.publish.front_matter import is_free
 
 _SUBTITLE_SHARE = 0.25  # of the posts: with no summary anywhere, the subtitle then serves as one
-_FOR_AN_IMAGE = re.compile("image|img|photo|picture|cover|banner|thumb|hero", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def _empty_lead_keys(post: Post) -> list[Key]:
     ranks = {key: lead_rank(key) for key, value in post.front.values.items() if not value.strip()}
     ranked = {key: rank for key, rank in ranks.items() if rank is not None and rank < UNUSUAL}
     # An empty `header` or `title` may be meant for anything.
-    keys = [key for key in ranked if _FOR_AN_IMAGE.search(" ".join(key))]
+    keys = [key for key in ranked if FOR_AN_IMAGE.search(" ".join(key))]
     keys.sort(key=ranked.__getitem__)
     return [(*key, "0") if key[-1].lower() in ("images", "photos") else key for key in keys]
 

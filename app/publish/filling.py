@@ -151,6 +151,9 @@ class Filling:
             self.kept += 1
 
     def _set(self, key: Key, value: str, what: str) -> None:
+        if self._post.front.syntax == "javascript":
+            self.notes.append(f"its {key[-1]} is left out: its front matter is code")
+            return
         self.source = with_value(self.source, key, value, self._conventions.quote(self._post, key))
         self.filled[what] += 1
 

@@ -18,7 +18,7 @@ from standfirst.data.corpora.files import (
     text_stem,
 )
 from standfirst.data.corpora.folders import SOURCE_SUFFIXES, Folder, Source
-from standfirst.data.corpora.json_files import scan_json
+from standfirst.data.corpora.json_files import opens_with_list, scan_json
 from standfirst.data.corpora.links import ImageFinder
 from standfirst.data.corpora.rows import Table
 from standfirst.data.corpora.sites import site_around
@@ -64,7 +64,7 @@ def scan(name: str, columns: Columns) -> Iterator[Entry]:
         entries = _scan_file(path, name, columns, account)
     else:
         raise StandfirstError(f"cannot tell what {name} is: a corpus is {_KINDS}")
-    return (Entry(entry.key, entry.name, entry.read, account) for entry in entries)
+    return (entry._replace(account=account) for entry in entries)
 
 
 def documents(root: Path, columns: Columns) -> Iterator[Document]:
@@ -83,10 +83,12 @@ def _scan_file(path: Path, name: str, columns: Columns, account: Account) -> Ite
         site = site_around(path.parent)
         finder = ImageFinder(site.root if site else path.parent, searches=False)
         names = companion_images(os.listdir(path.parent) if kind in TEXT else [])
-        companions = [path.with_name(image) for image in names.get(text_stem(path), [])]
+        companions = [path.with_name(image) for image in names.get(text_stem(path.name), [])]
         split = splits.of_document(path, in_site=bool(site))
         yield Document(path, name, finder, columns, split, companions).entry()
         return
+    if not path.stat().st_size:
+        raise StandfirstError(f"{name} is empty")
     finder = ImageFinder(path.parent, by_name_alone=True)
     try:
         yield from _scan_table(Table(path, columns, finder, splits.of_table(path), account), False)
@@ -96,7 +98,7 @@ def _scan_file(path: Path, name: str, columns: Columns, account: Account) -> Ite
 
 def _scan_table(table: Table, in_folder: bool) -> Iterator[Entry]:
     kind = kind_of(table.path)
-    if kind == ".json":
+    if kind == ".json" or (kind in (".jsonl", ".ndjson") and opens_with_list(table.path)):
         return scan_json(table, in_folder)
     if kind in FEED_SUFFIXES:
         return scan_xml(table)

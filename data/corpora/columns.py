@@ -36,7 +36,7 @@ _PROSE = re.compile(r"(?:\S++\s++){2}\S*[.!?。]|(?:\S++\s++){12}|.{0,200}<p\b",
 
 
 class TextNotFound(BadInput):
-    """A row has prose, and no column that is known to be its text."""
+    """No column of a row is known to be its text."""
 
 
 def matching_columns(header: Iterable[str], columns: Columns) -> dict[str, list[str]]:
@@ -72,7 +72,7 @@ def map_columns(header: tuple[str, ...], columns: Columns, whole: bool = True) -
                 f"choose with --set columns.{field}=NAME"
             )
     if not {"text", "images"} & matches.keys():
-        raise BadInput(
+        raise TextNotFound(
             f"no text or images column among: {_listed(header)}; "
             "name it with --set columns.text=NAME"
         )

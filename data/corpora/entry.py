@@ -1,6 +1,7 @@
 """What every corpus reader yields: cheap entries, each of which can be read into a draft."""
 
 import gzip
+import os
 import re
 import zlib
 from collections.abc import Callable, Iterable
@@ -97,6 +98,7 @@ class Entry(NamedTuple):
     key: str
     name: str
     read: Callable[[], Draft]
+    carried: int = 0  # bytes of text and images that `read` holds, and does not read from a file
     account: Account | None = None  # of the scan that gave it, complete once that has ended
 
     def __str__(self) -> str:
@@ -132,9 +134,9 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def kind_of(path: Path) -> str:
+def kind_of(path: Path | str) -> str:
     """Return the suffix that says what a file holds, gzipped or not."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
 
 
 def read_source(path: Path, limit: int = MAX_SOURCE_BYTES) -> bytes:

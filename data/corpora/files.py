@@ -1,5 +1,6 @@
 """Articles that are files: plain text, posts, saved pages, and images on their own."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -26,7 +27,7 @@ from standfirst.data.corpora.markdown import is_markdown, plain_text
 from standfirst.data.corpora.pages import page_images, read_page
 from standfirst.data.corpora.posts import MARKDOWN, Post
 from standfirst.data.corpora.walk import belongs_to
-from standfirst.data.errors import BadInput
+from standfirst.data.errors import BadInput, one_line
 from standfirst.data.files import open_bytes
 from standfirst.data.settings.corpus import Columns
 from standfirst.data.store.keys import digest, stamp
@@ -48,8 +49,8 @@ class Document:
     def entry(self) -> Entry:
         try:
             images, read = self._images_and_reader()
-        except BadInput as error:
-            return refused(str(self.path), str(error))
+        except (BadInput, ValueError, RecursionError) as error:  # from a parser, on this file alone
+            return refused(str(self.path), one_line(error))
         settings = self.split, self.columns.model_dump()
         key = digest(self.path, self.id, stamp(self.path), settings, image_stamps(images))
         return Entry(key, str(self.path), partial(self._with_source, read))
@@ -102,15 +103,16 @@ def is_post(path: Path) -> bool:
         return False  # Reading it will say what is wrong.
 
 
-def companion_images(names: Iterable[str]) -> dict[str, list[str]]:
+def companion_images(names: list[str]) -> dict[str, list[str]]:
     """Return each text file's images among a folder's files, by the text's name without suffix.
 
     story.jpg, story_1.jpg and story-2.png belong to story.txt, unless there is a story-2.txt.
     """
-    files = [Path(name) for name in sorted(names, key=natural_order)]
-    texts = {text_stem(file) for file in files if kind_of(file) in TEXT}
+    texts = {text_stem(name) for name in names if kind_of(name) in TEXT}
+    if not texts:
+        return {}
     companions = defaultdict(list)
-    for file in files if texts else []:
+    for file in map(Path, sorted(names, key=natural_order)):
         if file.suffix.lower() in IMAGE_SUFFIXES:
             stem = file.stem.casefold()
             owner = stem if stem in texts else re.sub(r"[_-][0-9]+$", "", stem)
@@ -118,5 +120,5 @@ def companion_images(names: Iterable[str]) -> dict[str, list[str]]:
     return dict(companions)
 
 
-def text_stem(path: Path) -> str:
-    return Path(path.name.casefold().removesuffix(".gz")).stem
+def text_stem(name: str) -> str:
+    return os.path.splitext(name.casefold().removesuffix(".gz"))[0]

@@ -25,6 +25,9 @@ from standfirst.data.store.work_folder import MARKER
 
 SOURCE_SUFFIXES = {".json", *TABLE_READERS, *FEED_SUFFIXES, *DOCUMENT_SUFFIXES}
 _OF_A_SITE = "a site's layouts, themes, data and built pages"
+_CODE_SUFFIXES = frozenset(
+    ".yml .yaml .toml .lock .js .mjs .cjs .ts .jsx .tsx .css .scss .map .rb .py .svg .ico".split()
+)
 _IN_A_WORK_FOLDER = {"stages", "runs", "evaluations", "reproduction", "ratings"}
 _ABOUT_THE_FOLDER = re.compile(r"(?i:readme|licen[cs]e)(\.\w+)?$|cache-\w+\.arrow$|~\$")
 _ABOUT_THE_SITE = re.compile(
@@ -69,20 +72,18 @@ class Folder:
                 subfolders.clear()
                 continue
             site = sites[folder] = site_at(folder, [*subfolders, *files]) or sites[folder.parent]
-            stems = {
-                text_stem(Path(name)) for name in files if kind_of(Path(name)) in DOCUMENT_SUFFIXES
-            }
+            stems = {text_stem(name) for name in files if kind_of(name) in DOCUMENT_SUFFIXES}
             for name in list(subfolders):
                 if reason := _why_left_out(folder / name, site, MARKER in files, stems):
                     self.leave_out(reason, folder / name)
                     subfolders.remove(name)
             companions = companion_images(files)
             for name in files:
-                if self._is_source(path := folder / name):
-                    images = [folder / image for image in companions.get(text_stem(path), [])]
+                if self._is_source(path := folder / name, site):
+                    images = [folder / image for image in companions.get(text_stem(name), [])]
                     yield Source(path, site, images)
 
-    def _is_source(self, path: Path) -> bool:
+    def _is_source(self, path: Path, site: Site | None) -> bool:
         name, kind = path.name, kind_of(path)
         if name.startswith(".") or name == MARKER:
             return False
@@ -90,6 +91,8 @@ class Folder:
             self.images.append(path)
         elif _ABOUT_THE_FOLDER.match(name) or _OUTLINES.match(name):
             self.leave_out("files about the corpus", path)
+        elif site and kind in _CODE_SUFFIXES:
+            self.leave_out(_OF_A_SITE, path)
         elif kind not in SOURCE_SUFFIXES:
             self.leave_out("files of unknown kinds", path)
         elif not path.is_file():
@@ -136,6 +139,8 @@ def _is_post_of_site(source: Source) -> bool:
         return False
     stem = path.name.partition(".")[0]
     if stem.startswith("_") and stem != "_index":
+        return False
+    if kind_of(path) in PAGE and path.with_suffix(".Rmd").exists():  # blogdown builds it there
         return False
     if stem not in ("index", "_index") and kind_of(path) not in PAGE:
         return True

@@ -19,6 +19,15 @@ _FENCED = re.compile(
     r"^(?(yaml)(?:---|\.\.\.)|\+\+\+)[ \t]*+(?=\r?\n|\Z)",
     re.DOTALL | re.MULTILINE,
 )
+# Hexo lets the opening fence be left out.
+_UNFENCED = re.compile(
+    r"(?=(?:.+\n){0,5}?title: )(?P<inside>(?:(?:[\w-]++:|[ -] ?(?!-)).*+\n){2,50}+)---[ \t\r]*+$",
+    re.MULTILINE,
+)
+_EXPORT = re.compile(
+    r"^export const (?:meta|metadata|article|post) = \{$(.*?)^\}", re.DOTALL | re.MULTILINE
+)
+_PROPERTY = re.compile(r"""^ {2}(\w++):\s*+(["'`])((?:(?!\2)[^\\]|\\.)*+)\2""", re.MULTILINE)
 _DEEPEST, _MOST_VALUES = 4, 5000  # YAML's aliases can make a small file stand for a huge one.
 _SAFE_FOR_LIBYAML = 10_000  # characters: it overflows the stack on deeper nesting
 
@@ -34,7 +43,7 @@ _LIST_WORDS = frozenset("images photos".split())
 _FILLERS = frozenset("src path url file filename name extra params".split())
 _LEAD_WORDS = frozenset(
     "cover hero featured feature lead lede banner header main splash masthead top overlay title "
-    "post headline background bg".split()
+    "post headline background bg big poster illustration".split()
 )
 _PREVIEW_WORDS = frozenset(
     "thumbnail thumb teaser preview og open graph social share seo twitter card meta index".split()
@@ -42,13 +51,14 @@ _PREVIEW_WORDS = frozenset(
 _OTHER_WORDS = frozenset(
     "author authors avatar logo icon favicon profile bio gallery alt caption credit".split()
 )
-_JOINED_WORDS = re.compile(rf"({'|'.join(sorted(_LEAD_WORDS | {'og'}))})(image|img|photo|alt)\b")
+_JOINED_WORDS = re.compile(r"(images?|img|photos?\b|alt\b)")  # as in "featuredimage"
+FOR_AN_IMAGE = re.compile("image|img|photo|picture|cover|banner|thumb|hero", re.IGNORECASE)
 UNUSUAL = 4  # the rank of a key that only says "image" among unknown words
 
 
 @dataclass(frozen=True)
 class FrontMatter:
-    syntax: str = ""  # yaml, toml or json; empty where the post has none
+    syntax: str = ""  # yaml, toml, json or javascript; empty where the post has none
     start: int = 0  # of what stands between the fences
     end: int = 0
     body_start: int = 0
@@ -90,8 +100,10 @@ class FrontMatter:
             rank = lead_rank(key)
             if key[0] == "resources":  # Hugo's: {name: featured-image, src: a.jpg}
                 rank = lead_rank((self.values.get((*key[:-1], "name"), ""),))
-            if rank is not None and (rank < UNUSUAL or is_picture(self.values[key])):
-                ranks[key] = rank
+            # A URL with no suffix is a picture only under a key that says so.
+            is_sure = is_picture(self.values[key])
+            if rank is not None and (is_sure or (rank < UNUSUAL and FOR_AN_IMAGE.search(str(key)))):
+                ranks[key] = not is_sure, rank
         return min(ranks, key=ranks.__getitem__, default=None)
 
     def alt_key(self, lead: Key) -> Key | None:
@@ -117,7 +129,7 @@ def lead_rank(key: Key) -> int | None:
     return UNUSUAL if words & _IMAGE_WORDS else None
 
 
-def read_front_matter(source: str) -> FrontMatter:
+def read_front_matter(source: str, is_mdx: bool = False) -> FrontMatter:
     import yaml
 
     try:
@@ -128,8 +140,11 @@ def read_front_matter(source: str) -> FrontMatter:
         elif re.match(r'\{\s*"', source):
             tree, end = json.JSONDecoder().raw_decode(source)
             syntax, start, body_start = "json", 0, end
+        elif found := _UNFENCED.match(source):
+            syntax, tree = "yaml", _yaml(found["inside"])
+            start, end, body_start = 0, found.end("inside"), found.end()
         else:
-            return FrontMatter()
+            return _exported(source) if is_mdx else FrontMatter()
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise BadInput(f"its front matter is not valid: {one_line(error)}") from None
     if not isinstance(tree, dict | yaml.MappingNode | None):  # Prose between two rules.
@@ -137,6 +152,17 @@ def read_front_matter(source: str) -> FrontMatter:
     values = dict(islice(_flat(tree, ()), _MOST_VALUES))
     values.pop((), None)
     return FrontMatter(syntax, start, end, body_start, values)
+
+
+def _exported(source: str) -> FrontMatter:
+    """Read the strings of `export const meta = {...}`, which Next's MDX has for front matter."""
+    if not (found := _EXPORT.search(source[:10_000].replace("\r", ""))):
+        return FrontMatter()
+    properties = _PROPERTY.findall(found[1])
+    values: dict[Key, str] = {
+        (name,): re.sub(r"\\(.)", r"\1", text) for name, _, text in properties
+    }
+    return FrontMatter("javascript", values=values)
 
 
 def _yaml(text: str) -> Any:
@@ -166,4 +192,4 @@ def _flat(tree: Any, key: Key) -> Iterator[tuple[Key, str]]:
 @lru_cache(maxsize=1024)
 def _words(key: Key) -> frozenset[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", " ".join(key)).lower()
-    return frozenset(re.findall(r"[a-z]+", _JOINED_WORDS.sub(r"\1 \2", spaced)))
+    return frozenset(re.findall(r"[a-z]+", _JOINED_WORDS.sub(r" \1 ", spaced)))

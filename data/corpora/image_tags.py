@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from standfirst.data.corpora.entry import IMAGE_SUFFIXES, plain_name
+from standfirst.data.corpora.entry import IMAGE_SUFFIXES, URL, plain_name
 from standfirst.data.corpora.prose import LINK_ATTRIBUTES, image_links
 
 Syntax = Literal["markdown", "pandoc", "html", "jsx", "hugo", "liquid", "zola"]
@@ -38,11 +38,13 @@ _PICTURE = re.compile(
 )
 _IMAGE_NAME = re.compile(r"img|image|figure|picture|photo", re.IGNORECASE)
 _NO_IMAGE_TAGS = frozenset("link ref relref asset_path asset_link static get_url if elsif".split())
-_SOURCES = {"src", "image", "img", "imagepath", "path", "file", "url", "source"}
+_SOURCES = {"src", "image", "img", "imagepath", "path", "file", "url", "source", "name"}
 _NO_SOURCES = re.compile(r"alt|title|caption|link|href|poster|thumb|icon|avatar|logo|placeholder")
 _ALTS = {"alt", "alttext", "figalt", "imagealt", "imgalt"}
 _CAPTIONS = ["caption", "figcaption", "description", "title"]
 _QUOTED = re.compile(r"""(["'`])(.*?)\1""")
+_STRING_OR_NAME = re.compile(r"""("[^"]*+"|'[^']*+'|`[^`]*+`)|([\w.]++)(?!\s*:)""")
+_LIST_SEPARATOR = re.compile(r"(?i)(?:(?<=\.(?:jpg|png|gif))|(?<=\.(?:jpeg|webp)))[\s,;|]++")
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,12 @@ def without_templates(link: str, variables: Mapping[str, str]) -> str:
         if found[0].startswith(("{%", "{{<")) and len(words) == 2:  # {% link assets/a.jpg %}
             return words[1].strip("\"'")
         strings = [string for _, string in _QUOTED.findall(found[0])]
-        if "prepend" in found[0]:
-            strings.reverse()
-        return variables.get(words[0], "") + "".join(strings)
+        if re.search(
+            r"\|\s*+(?!append|prepend)\w+:", found[0]
+        ):  # A filter's arguments are no path.
+            strings = strings[:1] if words[0].startswith(("'", '"')) else []
+        pieces = [variables.get(words[0], ""), *strings]
+        return "".join(reversed(pieces) if "prepend" in found[0] else pieces)
 
     return re.sub(r"^//+(?=[\w-]+/)", "/", re.sub(TEMPLATE, value, link)) if "{" in link else link
 
@@ -160,31 +165,34 @@ def _pictures(
 ) -> list[tuple[_Argument, list[str]]]:
     """Return the arguments that name pictures, each with its links."""
     if tag.lower() == "img":
-        links = {argument.name: _link(argument, variables) for argument in arguments}
+        links = {one.name: link for one in arguments for link in _links(one, variables)[:1]}
         spelled = {name: links.get(plain_name(name), "") for name in LINK_ATTRIBUTES}
         source = next((one for one in arguments if one.name in ("src", "datasrc", "srcset")), None)
         if source and (candidates := image_links(spelled)):
             return [(source, candidates)]
     pictures: dict[str, _Argument] = {}
     for argument in arguments:
-        link = _link(argument, variables)
-        is_source = argument.name in _SOURCES and _IMAGE_NAME.search(tag) and "/" in link
-        if is_source or (is_picture(link) and not _NO_SOURCES.search(argument.name)):
-            listed = (
-                [link] if "//" in link else re.split(r"(?<=\.\w{3}),\s*|(?<=\.\w{4}),\s*", link)
-            )
-            for one in listed:
-                pictures.setdefault(one, argument)
+        if not _NO_SOURCES.search(argument.name):
+            for link in filter(is_picture, _links(argument, variables)):
+                for member in _LIST_SEPARATOR.split(link):
+                    pictures.setdefault(member, argument)
+    if not pictures and _IMAGE_NAME.search(tag):  # Its link may have no suffix.
+        for argument in (one for one in arguments if one.name in _SOURCES):
+            return [(argument, [link]) for link in _links(argument, variables) if link]
     return [(argument, [link]) for link, argument in pictures.items()]
 
 
-def _link(argument: _Argument, variables: Mapping[str, str]) -> str:
-    value = argument.value
-    if argument.is_expression:  # {hero}, {hero.src}, page.image or {require("./a.png").default}
-        strings = (string for _, string in _QUOTED.findall(value) if is_picture(string))
-        quoted = re.sub(r"\$\{[^{}]*\}", "", next(strings, ""))
-        return variables.get(value.removesuffix(".src"), quoted)
-    return without_templates(value, variables)
+def _links(argument: _Argument, variables: Mapping[str, str]) -> list[str]:
+    """Return the links in text, or in code such as `hero.src` or `[require("./a.png"), b]`."""
+    if not argument.is_expression:
+        return [without_templates(argument.value, variables)]
+    links = []
+    for string, name in _STRING_OR_NAME.findall(argument.value):
+        link = re.sub(r"\$\{[^{}]*\}", "", string[1:-1])
+        link = link or variables.get(name.removesuffix(".src"), "")
+        if is_picture(link) or URL.match(link):
+            links.append(link)
+    return links
 
 
 def _arguments(source: str, start: int, end: int, syntax: Syntax) -> list[_Argument]:

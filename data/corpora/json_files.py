@@ -1,8 +1,12 @@
 """A `.json` file, in whatever shape it holds its articles."""
 
 import json
+import re
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from standfirst.data.corpora.captioned import is_captioned, scan_captioned
@@ -13,7 +17,7 @@ from standfirst.data.corpora.rows import Table
 from standfirst.data.corpora.splits import SPLIT_NAMES
 from standfirst.data.corpora.tables import json_lines, scan_table
 from standfirst.data.errors import BadInput, NoArticles, PartlyRead
-from standfirst.data.files import decode
+from standfirst.data.files import decode, open_bytes
 
 MAX_JSON_BYTES = 256 << 20  # It is read whole, unlike JSON Lines.
 _LIST_NAMES = (
@@ -52,6 +56,13 @@ def scan_json(table: Table, in_folder: bool) -> Iterator[Entry]:
         label = f"{name} item".strip()
         numbered = ((f"{label} {number}", record) for number, record in enumerate(records, 1))
         yield from scan_table(part, numbered, in_folder)
+
+
+def opens_with_list(path: Path) -> bool:
+    """Tell a list of objects that was saved under the suffix of JSON Lines."""
+    with suppress(OSError, EOFError, zlib.error), open_bytes(path) as file:
+        return bool(re.match(rb"(?:\xef\xbb\xbf)?\s*\[\s*\{", file.read(100)))
+    return False  # Reading it will say what is wrong.
 
 
 def _integer(digits: str) -> int | str:

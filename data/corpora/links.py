@@ -30,7 +30,7 @@ _ASSET_FOLDERS = frozenset(
     "static public assets images image img imgs media uploads photos pictures attachments".split()
 )
 _HOST = re.compile(r"(?:[a-zA-Z][a-zA-Z0-9+.-]+:)?//[^/]*|__GHOST_URL__")
-_ALIAS = re.compile(r"(?:@site|[~@]|\$lib|\{static\}|\{attach\}|\{filename\}|pathname://)(?=/)")
+_ALIAS = re.compile(r"^(?:(?:@site|[~@]|\$lib|\{static\}|pathname://)/|[@~](?=\w+/))")
 _GHOST_SIZE = re.compile(r"/size/w\d+(?:h\d+)?(?:/format/\w+)?(?=/)")
 _NO_PICTURE = re.compile(r"\.(svgz?|mp4|webm|mov|mp3|pdf|eps)$", re.IGNORECASE)
 _NAMESAKES = 20  # More files of one name than this cannot be told apart by that name.
@@ -54,16 +54,24 @@ class ImageFinder:
         address = _address(link[host.end() :] if host else link)
         if _NO_PICTURE.search(address):
             return ImageRef(link, problem="it is a drawing or a film, and no raster image")
-        places = [] if host else list(self._places(address, link, document))
-        path = next(filter(os.path.isfile, places), None)
-        path = path or self._by_end(address, places[:1], is_url=bool(host))
-        if host and not path:
-            return ImageRef(link, problem=NOT_FETCHED)
-        path = path or places[0]
-        if not belongs_to(self.root, path):
+        if host:
+            if not (path := self._by_end(address, document, is_url=True)):
+                return ImageRef(link, problem=NOT_FETCHED)
+        elif not (path := next(filter(os.path.isfile, self._places(address, link, document)), "")):
+            path = self._by_end(address, document, is_url=False)
+            path = path or next(self._places(address, link, document))
+        if not (real := self._real_path(path)):
             return ImageRef(link, problem=OUTSIDE)
-        name = Path(os.path.relpath(path, self.root)).as_posix() if host else link
-        return ImageRef(name, os.path.realpath(path))
+        name = path.removeprefix(os.path.join(self.root, "")).replace(os.sep, "/")
+        return ImageRef(name if host else link, real)
+
+    def _real_path(self, path: str) -> str | None:
+        """Follow a path's links; None if they lead outside. Most files share a few folders."""
+        if os.path.islink(path):
+            return os.path.realpath(path) if belongs_to(self.root, path) else None
+        folder, name = os.path.split(path)
+        real = _real_folder(self.root, folder, self.scan)
+        return real and os.path.join(real, name)
 
     def _places(self, address: str, link: str, document: Path) -> Iterator[str]:
         """Yield where the file may lie, the likeliest first."""
@@ -73,11 +81,14 @@ class ImageFinder:
             yield os.path.normpath(os.path.join(folder, link.replace("\0", "")))  # 100%20.jpg
             # A post is published as a folder of its name, where Hexo also keeps its images.
             yield os.path.normpath(os.path.join(os.path.splitext(document)[0], address))
+            if not os.path.splitext(address)[1]:  # Hugo's shortcodes match a bundle's files so.
+                for suffix in ".jpg", ".png", ".jpeg", ".webp", ".gif":
+                    yield os.path.normpath(os.path.join(folder, address.rstrip("*") + suffix))
         from_top = re.sub(r"^(?:\.{0,2}/)+", "", address)
         for base in _bases(self.root, self.site, self.scan):
             yield os.path.normpath(os.path.join(base, from_top))
 
-    def _by_end(self, address: str, nearest: list[str], is_url: bool) -> str | None:
+    def _by_end(self, address: str, document: Path, is_url: bool) -> str | None:
         """Return the file whose path ends as the link does. An upload beats its smaller copies."""
         original = SIZE_SUFFIX.sub("", _GHOST_SIZE.sub("", address))
         stem, suffix = os.path.splitext(original)
@@ -91,9 +102,9 @@ class ImageFinder:
             if not self.searches:
                 found = self._probe(parts) if address.startswith("/") else None
             elif address.startswith("/"):
-                found = self._closest(parts, is_url)
+                found = self._closest(parts, document, is_url)
             else:
-                found = self._in_assets(parts, nearest[0])
+                found = self._in_assets(spelling, parts, document)
             if found:
                 return found
         return None
@@ -104,22 +115,25 @@ class ImageFinder:
         paths = (os.path.join(base, end) for end in ends for base in bases)
         return next(filter(os.path.isfile, paths), None)
 
-    def _closest(self, parts: list[str], is_url: bool) -> str | None:
+    def _closest(self, parts: list[str], document: Path, is_url: bool) -> str | None:
         wanted = [_folded(part) for part in parts]
         matches = defaultdict(list)
         for path, local in self._namesakes(wanted):
             shared = sum(takewhile(bool, map(eq, reversed(wanted), reversed(local))))
             ours, theirs = local[:-shared], wanted[:-shared]
-            if ours and theirs and ours[-1].isdecimal():
+            if ours and theirs and ours[-1].isdecimal() and theirs[-1].isdecimal():
                 continue  # 2023/03/photo.jpg is not 2024/03/photo.jpg.
-            in_assets = _ASSET_FOLDERS.issuperset(ours) and not (is_url and theirs)
-            if shared > 1 or in_assets or self.by_name_alone:
+            # A template's variable may have stood for some of a link's folders.
+            in_assets = not ours or _ASSET_FOLDERS.intersection(ours[:2])
+            fits = not theirs if is_url else not ours or set(theirs) <= set(ours)
+            if shared > 1 or (in_assets and fits) or self.by_name_alone:
                 matches[shared].append(path)
-        return _the_one(matches[max(matches)]) if matches else None
+        return _the_one(matches[max(matches)], document) if matches else None
 
-    def _in_assets(self, parts: list[str], nearest: str) -> str | None:
+    def _in_assets(self, address: str, parts: list[str], document: Path) -> str | None:
         """Match in another letter case, or under a folder that the site's template adds."""
         wanted = [_folded(part) for part in parts]
+        nearest = os.path.normpath(document.parent / address)
         matches = []
         for path, local in self._namesakes(wanted):
             if _folded(path) == _folded(nearest):
@@ -127,7 +141,7 @@ class ImageFinder:
             in_assets = self.by_name_alone or _ASSET_FOLDERS.intersection(local[:2])
             if in_assets and local[-len(wanted) :] == wanted:
                 matches.append(path)
-        return _the_one(matches)
+        return _the_one(matches, document)
 
     def _namesakes(self, wanted: list[str]) -> Iterator[tuple[str, list[str]]]:
         """Yield the files that may be meant, each with the parts of its path under `root`."""
@@ -141,7 +155,7 @@ class ImageFinder:
 
 def _address(link: str) -> str:
     """Return a link's path, as a file system spells it."""
-    path = re.split(r"[?#]", _ALIAS.sub("", link, count=1), maxsplit=1)[0]
+    path = re.split(r"[?#]", _ALIAS.sub("/", link), maxsplit=1)[0]
     return unquote(path).replace("\\", "/").replace("\0", "")
 
 
@@ -157,10 +171,17 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _the_one(paths: list[str]) -> str | None:
-    """Return the first path, if the others are copies of its file."""
+def _the_one(paths: list[str], document: Path) -> str | None:
+    """Return the path in a folder named after the post, or the first if the others are copies."""
+    slug = document.parent.name if document.stem == "index" else document.stem
+    paths = [path for path in paths if slug.endswith(Path(path).parent.name)] or paths
     sizes = {os.path.getsize(path) for path in paths[:_NAMESAKES] if os.path.isfile(path)}
     return paths[0] if len(sizes) == 1 else None
+
+
+@lru_cache(maxsize=4096)
+def _real_folder(root: Path, folder: str, scan: str) -> str | None:
+    return os.path.realpath(folder) if belongs_to(root, os.path.join(folder, "any")) else None
 
 
 @lru_cache(maxsize=16)

@@ -97,6 +97,6 @@ def _parser(kind: str) -> "MarkdownIt":
     from mdit_py_plugins.admon import admon_plugin
     from mdit_py_plugins.footnote import footnote_plugin
 
-    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
+    parser = MarkdownIt("commonmark", {"maxNesting": 30}).enable("table")
     parser.use(footnote_plugin).use(admon_plugin)
     return parser.disable("code") if kind == ".mdx" else parser

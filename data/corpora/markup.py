@@ -70,6 +70,5 @@ def _without_shortcodes(markup: str) -> str:
     if "[" in markup:
         markup = _CAPTION.sub(r"<figure>\1<figcaption>\2</figcaption></figure>", markup)
         markup = _SHORTCODE.sub("", _EMBEDDED.sub("", markup))
-    if not re.search(r"(?i)<p>", markup):  # The classic editor leaves a blank line for each.
-        markup = re.sub(r"(<[^<>]*+>)|\n[ \t\r]*+\n", lambda found: found[1] or "<hr>", markup)
-    return markup
+    # The classic editor leaves a blank line for each paragraph. One inside a tag is none.
+    return re.sub(r"\n[ \t\r]*+\n(?![^<>]{0,500}+>)", "<hr>", markup)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from standfirst.data.corpora.entry import (
     MAX_TEXT_BYTES,
+    URL,
     Draft,
     ImageRef,
     kind_of,
@@ -47,8 +48,9 @@ class Post:
         self.source = decode(self.content)
         self.kind = kind_of(self.path) if kind_of(self.path) in MARKDOWN else ".html"
         text = with_line_feeds(self.source)
-        self.front = read_front_matter(text)
+        self.front = read_front_matter(text, is_mdx=self.kind == ".mdx")
         self.body = text[self.front.body_start :]
+        self._image_folder = self._text(["media_subpath", "img_path"]).rstrip("/")  # Chirpy's keys
         self._variables = {
             prefix + ".".join(key): value
             for key, value in self.front.values.items()
@@ -81,6 +83,10 @@ class Post:
         return self.kind in QUARTO or plain_name(key[-1]) in ("summary", "excerpt")
 
     def find(self, link: str) -> ImageRef:
+        if self._image_folder and not URL.match(link):
+            image = self.finder.find(f"{self._image_folder}/{link.lstrip('/')}", self.path)
+            if image.path and os.path.isfile(image.path):
+                return replace(image, name=link)
         return self.finder.find(link, self.path)
 
     def possible_images(self) -> Iterator[ImageRef]:

@@ -66,7 +66,7 @@ def parse_html(markup: str) -> Element:
     tree = lxml.html.document_fromstring(content, parser)
     if parser.error_log.filter_from_fatals():
         raise BadInput("its HTML is nested too deeply to be read whole")
-    return tree.body
+    return next(tree.iter("body"), tree)
 
 
 def read_html(body: Element, keep_captions: bool = False) -> Prose:

@@ -28,15 +28,15 @@ from standfirst.data.corpora.markup import (
     without_entities,
 )
 from standfirst.data.corpora.prose import captioned_images
-from standfirst.data.errors import BadInput
+from standfirst.data.errors import BadInput, one_line
 from standfirst.data.settings.corpus import Columns
 from standfirst.data.store.keys import digest
 from standfirst.data.text import is_tokenized
 
 # WordPress keeps much in its table of posts that no reader ever sees as one.
 _NO_POST_TYPES = (
-    *"attachment revision nav_menu_item custom_css customize_changeset oembed_cache".split(),
-    *"user_request wp_ acf- wpcf7 wpforms elementor_library feedback product_variation".split(),
+    *"attachment comment revision nav_menu_item custom_css customize_changeset".split(),
+    *"oembed_cache user_request wp_ acf- wpcf7 wpforms elementor_library feedback".split(),
 )
 _NO_POST_STATUSES = {"trash", "trashed", "auto-draft"}
 
@@ -58,19 +58,26 @@ class Table:
     def refuse(self, where: str, error: BadInput) -> Entry:
         return refused(f"{self.path}, {where}", str(error))
 
-    def leaves_out(self, where: str, record: Mapping[str, Any]) -> bool:
-        """Tell whether a record is trash, an attachment or the like, and then account for it."""
-        for name in filter(is_kind_column, record):
-            value = str(record[name]).lower()
-            if "status" in plain_name(name) and value in _NO_POST_STATUSES:
-                self.account.leave_out("trashed and unsaved posts", f"{self.path.name}, {where}")
-                return True
-            if "type" in plain_name(name) and value.startswith(_NO_POST_TYPES):
-                self.account.leave_out(
-                    "attachments, menus and the like", f"{self.path.name}, {where}"
-                )
-                return True
-        return False
+    def leaves_out(self, where: str, record: object) -> bool:
+        """Tell whether a record is no article, and then account for it."""
+        if what := why_no_article(record):
+            self.account.leave_out(what, f"{where} of {self.path.name}")
+        return bool(what)
+
+
+def why_no_article(record: object) -> str:
+    """Return what a record is one of, if it is trash, an attachment or the like."""
+    if not isinstance(record, dict):
+        return ""
+    kinds = {plain_name(name): str(record[name]).lower() for name in filter(is_kind_column, record)}
+    if (kinds.get("poststatus") or kinds.get("status")) in _NO_POST_STATUSES:
+        return "trashed and unsaved posts"
+    kind = kinds.get("posttype") or kinds.get("type", "")
+    # In a table of any other origin, a type such as "comment" may be what it is about.
+    is_wordpress = "posttype" in kinds or isinstance(record.get("content"), dict)
+    if kind == "attachment" or (is_wordpress and kind.startswith(_NO_POST_TYPES)):
+        return "attachments, menus and the like"
+    return ""
 
 
 @lru_cache(maxsize=1024)
@@ -116,12 +123,13 @@ def row_entry(
         # Markdown beside a column of images is taken to show those, under its own site's links.
         has_inline = "images" not in cells or is_html(text)
         inline = {link: find(link) for link in possible_links(text)} if has_inline else None
-    except BadInput as error:
-        return refused(name, str(error))
+    except (BadInput, ValueError, RecursionError) as error:  # from a parser, on this row alone
+        return refused(name, one_line(error))
     refs = [*images, *gold, *(inline or {}).values()]
     fields = vars(draft) | {"text": text, "images": list(map(vars, refs))}
     key = digest(fields, len(images), len(gold), has_inline, image_stamps(refs))
-    return Entry(key, name, partial(_read, draft, text, gold, inline))
+    carried = len(text) + sum(len(image.content or b"") for image in refs)
+    return Entry(key, name, partial(_read, draft, text, gold, inline), carried)
 
 
 def _read(
@@ -144,7 +152,7 @@ def _read(
         draft.images = _joined(draft.images, captioned_images(prose.figures, _among(inline)))
     if prose and draft.summary_origin == "label" and is_html(text):
         draft.summary_origin = "description"
-    draft.set_gold(_as_listed(gold, draft.images) if gold else [])
+    draft.set_gold(_as_listed(gold, draft.images))
     return draft
 
 
@@ -166,8 +174,10 @@ def _joined(listed: list[ImageRef], inline: list[ImageRef]) -> list[ImageRef]:
 
 def _as_listed(gold: list[ImageRef], images: list[ImageRef]) -> list[ImageRef]:
     """Return each pick as the article's own image, where another path leads to the same file."""
+    if {image.identity for image in images}.issuperset(pick.identity for pick in gold):
+        return gold
     listed = {_real(image).identity: image for image in images}
-    return [listed.get(_real(pick).identity, _real(pick)) for pick in gold]
+    return [listed.get(pick.identity, pick) for pick in map(_real, gold)]
 
 
 def _real(image: ImageRef) -> ImageRef:

@@ -10,7 +10,8 @@ _GENERATORS = {
     "hugo": r"(hugo|zola)\.(toml|ya?ml|json)",
     "jekyll": r"_config\.(ya?ml|toml)",  # and Hexo
     "quarto": r"_quarto\.ya?ml",
-    "other": r"(astro|next|nuxt|svelte|docusaurus|eleventy|gridsome)\.config\.\w+|\.eleventy\.c?js"
+    "next": r"next\.config\.\w+",
+    "other": r"(astro|nuxt|svelte|docusaurus|eleventy|gridsome)\.config\.\w+|\.eleventy\.c?js"
     r"|gatsby-config\.\w+|mkdocs\.ya?ml|pelicanconf\.py|metalsmith\.\w+",
 }
 _CONFIG = {name: re.compile(pattern) for name, pattern in _GENERATORS.items()}
@@ -23,11 +24,10 @@ _NEVER_POSTS = frozenset(
 )
 # These are a site's own only at its top, or in src/: deeper down they may be sections.
 _MACHINERY = frozenset(
-    "layouts includes partials templates components themes theme archetypes scaffolds plugins "
-    "public static assets dist build out output site resources vendor data i18n sass styles "
-    "scripts admin coverage renv venv".split()
+    "layouts includes partials templates components themes theme archetypes scaffolds public "
+    "static assets dist build out output vendor sass styles coverage renv venv".split()
 )
-_CONTENT_FOLDERS = {"content", "_posts", "posts", "source", "src", "blog"}
+_CONTENT_FOLDERS = {"content", "_posts", "posts", "source", "src", "blog", "pages"}
 _LEVELS_BELOW_ROOT = 6
 
 
@@ -35,21 +35,22 @@ _LEVELS_BELOW_ROOT = 6
 class Site:
     root: Path
     content: Path | None  # the one folder of posts, where the generator has such a rule
+    machinery: frozenset[str] = _MACHINERY
 
     def holds_no_posts(self, folder: Path) -> bool:
         if folder.name in _NEVER_POSTS:
             return True
         if self.content and folder.parent == self.root:
             return not folder.name.startswith(self.content.name)
-        return folder.name in _MACHINERY and folder.parent in (self.root, self.root / "src")
+        return folder.name in self.machinery and folder.parent in (self.root, self.root / "src")
 
 
 def site_at(folder: Path, names: Collection[str]) -> Site | None:
     """Return the site whose root this folder is, given the names in it."""
-    generators = {
-        generator for generator, config in _CONFIG.items() if any(map(config.fullmatch, names))
-    }
+    generators = _generators(names)
     has_content = "content" in names
+    if "next" in generators:  # It builds elsewhere, and some blogs keep their posts in public/.
+        return Site(folder, None, _MACHINERY - {"public"})
     if generators - {"hugo"}:
         return Site(folder, None)
     if generators or (has_content and _BESIDE_CONTENT.intersection(names)):
@@ -70,10 +71,20 @@ def site_around(folder: Path) -> Site | None:
         except OSError:
             return None
         if site := site_at(candidate, names):
-            way_down = reversed(
-                [folder, *folder.parents][: len(folder.parts) - len(candidate.parts)]
-            )
-            return None if any(map(site.holds_no_posts, way_down)) else site
+            return site if _is_content_of(site, folder, names) else None
         if ".git" in names:
             return None
     return None
+
+
+def _is_content_of(site: Site, folder: Path, names: Collection[str]) -> bool:
+    """Tell a site's content from a corpus that merely lies below something like a site."""
+    steps = folder.relative_to(site.root).parts
+    way_down = (site.root.joinpath(*steps[:depth]) for depth in range(1, len(steps) + 1))
+    if any(map(site.holds_no_posts, way_down)):
+        return False
+    return not steps or steps[0] in _CONTENT_FOLDERS or bool(_generators(names))
+
+
+def _generators(names: Collection[str]) -> set[str]:
+    return {name for name, config in _CONFIG.items() if any(map(config.fullmatch, names))}

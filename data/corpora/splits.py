@@ -21,6 +21,7 @@ _GENERIC = frozenset(
     "jsonl ndjson json csv tsv xlsx parquet arrow feather xml gz".split()
 )
 _ALSO_TOPICS = {"dev", "training", "testing"}
+_WRITINGS = {"articles", "posts", "docs"}
 
 
 class PathSplits:
@@ -33,7 +34,8 @@ class PathSplits:
 
     def of_table(self, path: Path) -> str:
         before, word, after = _around_split_word(path.name)
-        sure = _GENERIC.issuperset(after) and (word not in _ALSO_TOPICS or not before)
+        is_topic = word in _ALSO_TOPICS and bool(before or _WRITINGS.intersection(after))
+        sure = _GENERIC.issuperset(after) and not is_topic
         if word and (sure or self._has_twin(path, word)):
             return SPLIT_NAMES[word]
         return self._of_folder(path.parent, False)

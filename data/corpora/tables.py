@@ -15,7 +15,13 @@ from standfirst.data.corpora.account import OUR_OWN
 from standfirst.data.corpora.columns import TextNotFound, map_columns, matching_columns
 from standfirst.data.corpora.entry import MAX_SOURCE_BYTES, Entry, plain_name
 from standfirst.data.corpora.exports import as_flat_record
-from standfirst.data.corpora.rows import Table, is_kind_column, record_cells, row_entry
+from standfirst.data.corpora.rows import (
+    Table,
+    is_kind_column,
+    record_cells,
+    row_entry,
+    why_no_article,
+)
 from standfirst.data.corpora.workbooks import read_sheets
 from standfirst.data.delimited import read_delimited
 from standfirst.data.errors import BadInput, NoArticles, PartlyRead, one_line
@@ -26,7 +32,7 @@ __all__ = ["record_cells", "row_entry"]
 # Where a row is, and its record or the reason why it has none.
 Records = Iterator[tuple[str, object]]
 _BATCH_BYTES, _BATCH_ROWS = 16 << 20, 64
-_FIRST_ROWS = 20  # that tell what a file is
+_FIRST_ROWS = 8  # that tell what a file is
 _DAMAGED = (BadInput, pa.ArrowException, EOFError, gzip.BadGzipFile, zlib.error, OSError)
 
 
@@ -35,10 +41,11 @@ def scan_table(table: Table, records: Records, in_folder: bool = False) -> Itera
     first: list[tuple[str, object]] = []
     try:
         first += islice(records, _FIRST_ROWS)
-        _check_first_rows(table, [record for _, record in first], in_folder)
+        articles = [record for _, record in first if not why_no_article(record)]
+        _check_first_rows(table, articles, in_folder)
         header = None
         for where, record in chain(first, records):
-            if isinstance(record, dict) and table.leaves_out(where, record):
+            if table.leaves_out(where, record):
                 continue
             try:
                 if isinstance(record, BadInput):
@@ -68,7 +75,8 @@ def _check_first_rows(table: Table, records: list[object], in_folder: bool) -> N
         if in_folder and isinstance(record, dict):
             _refuse_results(list(record))
         try:
-            if "text" in record_cells(as_flat_record(record, table.columns)[0], table.columns):
+            cells = record_cells(as_flat_record(record, table.columns)[0], table.columns)
+            if "text" in cells:
                 return
         except TextNotFound as error:
             lost = error
@@ -154,6 +162,8 @@ def _known_names(table: Table, cells: list[str]) -> int:
 
 def _under_header(table: Table, rows: Iterator[tuple[str, list[str]]]) -> Records:
     _, header = next(rows, ("", []))
+    if not header:
+        raise BadInput("it is empty")
     _checked(table, header)
     for where, row in rows:
         if any(cell.strip() for cell in row[len(header) :]):

@@ -69,7 +69,7 @@ _TAGS: dict[Syntax, re.Pattern[str]] = {
 _OTHER_BRACES = re.compile(rf"{TEMPLATE}|\{{:[^{{}}\n]*+\}}|\{{ ?[.#][a-zA-Z][^{{}}\n]*+\}}")
 _COMMENTS = {"<!--": "-->", "{/*": "*/}", "{# ": "#}", "{{/*": "*/}}", "{::comment}": "{:/"}
 _CODE_TAGS = frozenset(
-    "highlight comment code codeblock mermaid katex math chart plantuml goat capture sourcecode "
+    "highlight comment code codeblock mermaid katex math chart plantuml goat sourcecode "
     "syntaxhighlighter sandpack".split()
 )
 _IMPORT = re.compile(
@@ -77,6 +77,7 @@ _IMPORT = re.compile(
     re.MULTILINE,
 )
 _STATEMENT = re.compile(r"""import +["'{*]|export +(?:const|let|var|default|function|async|\{)""")
+_CAPTURED_PATH = re.compile(r"((?:\{\{[^{}]*+\}\}|[\w/.-]++){1,20}+)\{%-? *endcapture *-?%\}")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*+\n|\Z")
 _KNITR_IMAGE = re.compile(r"""include_graphics\(\s*+(?:path\s*=\s*)?["']([^"'\n]++)["']""")
 _LONGEST_CODE_SPAN = 2000
@@ -212,6 +213,11 @@ class Template:
             liquid = rf"\{{%-?\s*end(?:{name})?\s*-?%\}}"
             closer = self._next(hugo if syntax == "hugo" else liquid, found.end())
             return "", (closer or found).end()
+        if name == "capture" and (path := _CAPTURED_PATH.match(self._source, found.end())):
+            self._variables[found["arguments"].strip()] = without_templates(
+                path[1], self._variables
+            )
+            return "", path.end()
         if name in ("assign", "set"):
             if assigned := re.fullmatch(r"""\s*(\w+)\s*=\s*["'](.*)["']\s*""", found["arguments"]):
                 self._variables[assigned[1]] = assigned[2]

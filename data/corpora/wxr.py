@@ -27,7 +27,7 @@ def scan_wxr(table: Table) -> Iterator[Entry]:
         if item.get("attachment_url")
     }
     for number, item in enumerate(_items(table.path), start=1):
-        kind = {"type": item.get("post_type"), "status": item.get("status")}
+        kind = {"post_type": item.get("post_type"), "status": item.get("status")}
         if not table.leaves_out(f"item {number}", kind):
             yield table.entry(f"item {number}", _cells(item, attachments))
 

@@ -4,6 +4,7 @@ import csv
 import gzip
 import os
 import re
+import unicodedata
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -73,7 +74,7 @@ def _split_lines(lines: Iterator[tuple[int, str]], separator: str | None) -> Num
     """Split at the separator, or at spaces. A quoted cell may hold it, and line breaks too."""
     ahead = deque[tuple[int, str]]()
     while numbered := ahead.popleft() if ahead else next(lines, None):
-        number, line = numbered
+        number, line = numbered[0], unicodedata.normalize("NFC", numbered[1])
         cells = None
         if separator and '"' in line:
             ahead.extend(islice(lines, _LINES_IN_A_CELL - len(ahead)))

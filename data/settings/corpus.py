@@ -4,7 +4,7 @@ from standfirst.data.settings.section import Section
 
 
 class Columns(Section):
-    """The table column for each field. An empty name means any of the usual ones."""
+    """The column, or the front matter's key, for each field. Empty means any of the usual ones."""
 
     id: str = ""
     title: str = ""

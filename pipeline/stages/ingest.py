@@ -29,6 +29,7 @@ from standfirst.pipeline.upstream import Upstream
 log = logging.getLogger(__name__)
 
 MAX_IMAGE_BYTES = 200 << 20
+_CHUNK_BYTES = 16 << 20  # A table's rows may carry their images, of megabytes each.
 _SPLIT_BY_ID = ["train"] * 8 + ["validation", "test"]
 _IMAGE_COLUMNS = (
     "images image_keys image_paths image_bytes captions more_captions alt_texts".split()
@@ -43,7 +44,6 @@ class Ingest(Stage):
     version = 3
     reads = ()
     divided = False
-    chunk_size = 32  # A table's rows may carry their images, of megabytes each.
     rows_per_process = 500
     typical_row = (0.002, 6_000)
 
@@ -60,11 +60,15 @@ class Ingest(Stage):
 
     def inputs(self, upstream: Upstream) -> Keyed:
         assert upstream.plan.entries is not None
-        accounts = {}
+        accounts, heaviest = {}, 1
         for entry in upstream.plan.entries():
             if entry.account:
                 accounts[id(entry.account)] = entry.account
+            heaviest = max(heaviest, entry.carried)
             yield entry.key, Entry(entry.key, entry.name, entry.read)
+        # The runner lists the inputs before it cuts them into chunks.
+        fitting = max(1, _CHUNK_BYTES // heaviest)
+        self.chunk_size = min(Stage.chunk_size, fitting)  # type: ignore[misc]
         self._accounts = list(accounts.values())
 
     def settings(self) -> dict[str, Any]:

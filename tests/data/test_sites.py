@@ -40,6 +40,12 @@ IMAGES = [
     ("hugo.toml", "content/s/p.md", "content/s/a.jpg", "![Alt](../a.jpg)"),
     ("hugo.toml", "content/p.md", "static/i/a.jpg", "![Alt](https://my.site/i/a.jpg)"),
     ("hugo.toml", "content/p.md", "static/i/a.jpg", '{{< gallery >}}\n\n    {{< i src="/i/a.jpg" alt="Alt" />}}\n\n{{< /gallery >}}'),
+    ("hugo.toml", "content/p/index.md", "content/p/a.jpg", '{{< img name="a" alt="Alt" >}}'),
+    ("_config.yml", "_posts/2020-01-01-p.md", "assets/p/a.jpg", "![Alt](/assets/{{ page.slug }}/a.jpg)"),
+    ("_config.yml", "_posts/p.md", "assets/a.jpg", "{% capture fig %}\n![Alt](/assets/a.jpg)\n{% endcapture %}"),
+    ("_config.yml", "_posts/p.md", "i/a.jpg", "{% capture dir %}/i{% endcapture %}![Alt]({{ dir }}/a.jpg)"),
+    ("next.config.js", "data/blog/p.mdx", "public/static/a.jpg", "![Alt](/static/a.jpg)"),
+    ("astro.config.ts", "src/content/p.md", "src/assets/a.jpg", "![Alt](@assets/a.jpg)"),
     ("config.toml", "content/p.md", "static/a.jpg", '{{ resize(path="/a.jpg", width=600, alt="Alt") }}'),
     ("_config.yml", "_posts/p.md", "assets/a.jpg", '![Alt]({{ "/assets/a.jpg" | relative_url }}){: .wide}'),
     ("_config.yml", "_posts/p.md", "assets/a.jpg", "![Alt]({{ site.url }}{{ site.baseurl }}/assets/a.jpg)"),
@@ -85,6 +91,7 @@ def test_an_image_is_found_from_the_root_and_from_the_content_folder(
         "image:\n  thumb: b.jpg\n  feature: a.jpg",
         "images: [a.jpg, b.jpg]",
         "lede-img-thumb: b.jpg\nlede-img: a.jpg",
+        "twitter: https://example.org/me\npost_url: https://example.org/p\nimagefeature: a.jpg",
         "ogImage:\n  url: /a.jpg",
         "featuredimage: '{{ site.baseurl }}/a.jpg'",
         "resources:\n- {name: chart, src: b.jpg}\n- {name: featured-image, src: a.jpg}",
@@ -95,6 +102,32 @@ def test_the_lead_image_is_found_under_its_usual_keys(tmp_path, front):
     (draft,) = drafts(write(tmp_path, {"p.md": post, "a.jpg": None, "b.jpg": None}))
     assert (found(draft, tmp_path), draft.gold_images) == (["b.jpg", "a.jpg"], ["a.jpg"])
     assert draft.added_images == []
+
+
+@pytest.mark.parametrize(
+    ("name", "front"),
+    [
+        ("p.md", "title: It's on\ntags:\n- a\ndescription: Short.\n---"),
+        ("p.md", '{\n"title": "It\'s on", "description": "Short."\n}'),
+        ("p.mdx", "export const meta = {\n  title: 'It\\'s on',\n  description:\n    'Short.',\n}"),
+    ],
+)
+def test_rarer_kinds_of_front_matter(tmp_path, name, front):
+    (draft,) = drafts(write(tmp_path, {name: f"{front}\n\nText."}))
+    assert (draft.title, draft.summary, draft.text) == ("It's on", ["Short."], "Text.")
+
+
+@pytest.mark.parametrize(
+    "tag",
+    [
+        '{% include gallery.html images="a.jpg, b.jpg" %}',
+        '{{< compare before="a.jpg" after="b.jpg" >}}',
+        "import b from 'b.jpg'\n\n<Gallery items={[{ src: 'a.jpg', alt: 'A' }, { src: b }]} />",
+    ],
+)
+def test_a_tag_may_hold_several_images(tmp_path, tag):
+    (draft,) = drafts(write(tmp_path, {"p.mdx": tag, "a.jpg": None, "b.jpg": None}))
+    assert found(draft, tmp_path) == ["a.jpg", "b.jpg"]
 
 
 def test_settings_name_any_other_key(tmp_path):

@@ -62,6 +62,7 @@ SAVED = {
     "windows.jsonl": "\ufeff"
     + "\r\n\r\n".join(json.dumps(row, ensure_ascii=False) for row in ROWS),
     "list.json": json.dumps(ROWS, indent=2),
+    "list.jsonl": json.dumps(ROWS, indent=2),
     "lines.json": "\n".join(map(json.dumps, ROWS)),
     "decomposed.csv": as_csv().replace("é", "e\u0301"),
     "shouted.jsonl": "\n".join(json.dumps({k.upper(): v for k, v in row.items()}) for row in ROWS),
@@ -165,10 +166,10 @@ def test_absolute_paths_work_and_urls_and_duplicate_ids_are_reported(cli, tmp_pa
 
 
 def test_splits_follow_the_ids_whatever_else_the_corpus_holds(ingest):
-    rows = [{"id": number, "text": "A."} for number in range(300)]
+    rows = [{"id": number, "text": f"A {number}."} for number in range(300)]
     splits = [row["split"] for row in ingest(write_jsonl("a.jsonl", rows))]
     assert 15 < splits.count("test") < 45 and 15 < splits.count("validation") < 45
-    edited = [row | {"text": "B."} for row in rows[:100:-1]]
+    edited = [row | {"text": f"B {row['id']}."} for row in rows[:100:-1]]
     assert [row["split"] for row in ingest(write_jsonl("b.jsonl", edited))] == splits[:100:-1]
 
 
