@@ -1,7 +1,9 @@
 """XML exports: WordPress's WXR, and RSS and Atom feeds. No entity is ever expanded or fetched."""
 
+import gzip
 import io
 import re
+import zlib
 from collections.abc import Iterator
 from html import escape
 from typing import Any
@@ -20,8 +22,11 @@ _HEAD_BYTES = 1 << 16
 
 
 def scan_xml(table: Table) -> Iterator[Entry]:
-    with open_bytes(table.path) as file:
-        head = file.read(_HEAD_BYTES).replace(b"\0", b"")  # The markup of UTF-16 is then ASCII.
+    try:
+        with open_bytes(table.path) as file:
+            head = file.read(_HEAD_BYTES).replace(b"\0", b"")  # The markup of UTF-16 is then ASCII.
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise PartlyRead(f"{table.path}: it is damaged: {error}") from None
     if not (root := _ROOT.search(head)):
         raise NoArticles("XML files that are no feed or export")
     if b"<!ENTITY" in head[: root.start()].upper():

@@ -77,9 +77,10 @@ def _render(markdown: str, kind: str, tags: list[ImageTag]) -> str:
         if token.type == "code_block" and (depth > 0 or _only_shortcodes(token.content, tags)):
             token.type = "html_block"
             token.content = _parser(".mdx").render(textwrap.dedent(token.content), references)
-        if token.type == "html_block":
-            closings = _CONTAINER.findall(token.content)
-            depth = max(0, depth + closings.count("") - closings.count("/"))
+        for piece in token.children or [token]:
+            if piece.type.startswith("html"):
+                closings = _CONTAINER.findall(piece.content)
+                depth = max(0, depth + closings.count("") - closings.count("/"))
     return str(parser.renderer.render(tokens, parser.options, references))
 
 

@@ -33,7 +33,7 @@ __all__ = ["record_cells", "row_entry"]
 Records = Iterator[tuple[str, object]]
 _BATCH_BYTES, _BATCH_ROWS = 16 << 20, 64
 _FIRST_ROWS = 8  # that tell what a file is
-_DAMAGED = (BadInput, pa.ArrowException, EOFError, gzip.BadGzipFile, zlib.error, OSError)
+_DAMAGED = (PartlyRead, pa.ArrowException, EOFError, gzip.BadGzipFile, zlib.error)
 
 
 def scan_table(table: Table, records: Records, in_folder: bool = False) -> Iterator[Entry]:
@@ -63,8 +63,8 @@ def scan_table(table: Table, records: Records, in_folder: bool = False) -> Itera
         raise
     except TextNotFound as error:
         raise BadInput(f"{table.path}: {error}") from None
-    except _DAMAGED as error:
-        failure = PartlyRead if first or isinstance(error, PartlyRead) else BadInput
+    except (*_DAMAGED, BadInput, OSError) as error:
+        failure = PartlyRead if first or isinstance(error, _DAMAGED) else BadInput
         raise failure(f"{table.path}: {one_line(error)}") from None
 
 

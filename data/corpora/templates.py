@@ -69,9 +69,9 @@ _TAGS: dict[Syntax, re.Pattern[str]] = {
 _OTHER_BRACES = re.compile(rf"{TEMPLATE}|\{{:[^{{}}\n]*+\}}|\{{ ?[.#][a-zA-Z][^{{}}\n]*+\}}")
 _COMMENTS = {"<!--": "-->", "{/*": "*/}", "{# ": "#}", "{{/*": "*/}}", "{::comment}": "{:/"}
 _CODE_TAGS = frozenset(
-    "highlight comment code codeblock mermaid katex math chart plantuml goat sourcecode "
-    "syntaxhighlighter sandpack".split()
+    "highlight comment code codeblock mermaid katex math chart plantuml goat sourcecode".split()
 )
+_CODE_COMPONENTS = {"codeblock", "mermaid", "syntaxhighlighter", "sandpack"}
 _IMPORT = re.compile(
     r"""import\s++(?:(\w++)|[\w\s{},*]{1,500}?)\s*from\s++["']([^"'\n]++)["'];?[ \t]*+\r?$""",
     re.MULTILINE,
@@ -188,7 +188,7 @@ class Template:
             and (closer := self._next("</code>", found.end()))
         ):
             return self._source[found.start() : closer.end()], closer.end()
-        if name.lower() in (_CODE_TAGS if is_component else NO_PROSE):
+        if name.lower() in (_CODE_COMPONENTS if is_component else NO_PROSE):
             is_open = not (found["closing"] or found["empty"])
             closer = self._next(rf"(?i)</{name}\s*>", found.end()) if is_open else None
             return "", (closer or found).end()
@@ -208,7 +208,8 @@ class Template:
 
     def _shortcode(self, found: re.Match[str], syntax: Syntax) -> tuple[str, int]:
         name = found["name"]
-        if name.lower() in _CODE_TAGS and not found.groupdict().get("closing"):
+        is_open = not any(map(found.groupdict().get, ("closing", "empty")))
+        if name.lower() in _CODE_TAGS and is_open:
             hugo = rf"\{{\{{[<%]\s*/\s*{name}\s*[>%]\}}\}}"
             liquid = rf"\{{%-?\s*end(?:{name})?\s*-?%\}}"
             closer = self._next(hugo if syntax == "hugo" else liquid, found.end())

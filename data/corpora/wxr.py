@@ -1,6 +1,8 @@
 """WordPress's export file, read as a stream: it may hold a hundred thousand posts."""
 
+import gzip
 import re
+import zlib
 from collections.abc import Iterator
 from html import escape
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import Any
 
 from standfirst.data.corpora.entry import MAX_SOURCE_BYTES, Entry
 from standfirst.data.corpora.rows import Table
-from standfirst.data.errors import PartlyRead, one_line
+from standfirst.data.errors import BadInput, PartlyRead, one_line
 from standfirst.data.files import open_text
 
 _Item = dict[str, str]
@@ -78,11 +80,13 @@ def _items(path: Path) -> Iterator[_Item]:
                     element.clear()
                 if since_last_item > MAX_SOURCE_BYTES:
                     limit = MAX_SOURCE_BYTES >> 20
-                    raise PartlyRead(f"{path}: a post is longer than the limit of {limit} MB")
+                    raise BadInput(f"a post is longer than the limit of {limit} MB")
                 block = file.read(_BLOCK)
             parser.close()
-    except (etree.XMLSyntaxError, EOFError) as error:
+    except (etree.XMLSyntaxError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise PartlyRead(f"{path}: it is not whole, valid XML: {one_line(error)}") from None
+    except BadInput as error:
+        raise PartlyRead(f"{path}: {error}") from None
 
 
 def _fields(element: Any) -> _Item:
