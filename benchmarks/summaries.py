@@ -104,7 +104,7 @@ def one_article(data: Path, scratch: Path, rounds: int):
 
 
 def against_generate(data: Path, scratch: Path, rounds: int):
-    """Time EGMS, tuned for a step, from the shards and without loading. `generate` cannot run EGMS's
+    """Time EGMS, tuned for a step, from the shards and once loaded. `generate` cannot run its
     encoders, so it is handed their output in fp32."""
     from measure import measure, side_by_side
 
