@@ -77,6 +77,7 @@ class Article:
     images: list[str]  # as the input named them
     image_keys: list[str]  # of the images' bytes: the keys of their `vision` rows
     captions: list[str]
+    alt_texts: list[str] = field(default_factory=list)  # A printed caption is none.
 
     def sentence_texts(self) -> list[str]:
         return [self.text[start:end] for start, end in self.sentences]

@@ -12,7 +12,7 @@ _PLAIN_YAML = re.compile(r"(?:[^\W\d_]|\.{0,2}/)(?:[^:#]|:(?=\S)|(?<=\S)#)*+")
 # also hides braces from the template languages that run before Markdown.
 _BACKSLASHED = r"[\\`*\[\]]|(?<![^\W_])_|_(?![^\W_])"
 _REFERENCED = r"[<{}|\n]|&(?=#?\w+;)|(?<!\S)@|^[-+#>=:!]"
-_PAIRED = "~^$"  # Two of them enclose struck text, a superscript or a formula.
+_PAIRED = "~^"  # Two of them enclose struck text or a superscript.
 _NAMED_REFERENCES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", '"': "&quot;"}
 
 
@@ -41,11 +41,12 @@ def toml_string(text: str, quote: str) -> str:
 
 def markdown_text(text: str) -> str:
     paired = "".join(f"|{re.escape(mark)}" for mark in _PAIRED if text.count(mark) > 1)
+    dollars = r"|\$" if text.count("$") > 1 else ""  # Two of them enclose a formula.
 
     def escaped(found: re.Match[str]) -> str:
         return "\\" + found[1] if found[1] else _reference(found)
 
-    text = re.sub(f"({_BACKSLASHED})|{_REFERENCED}{paired}", escaped, text)
+    text = re.sub(f"({_BACKSLASHED}{dollars})|{_REFERENCED}{paired}", escaped, text)
     return re.sub(r"^(\d+)(?=[.)](?:\s|$))", r"\1\\", text)  # It would start a list.
 
 

@@ -17,6 +17,7 @@ _GENERATORS = {
 _CONFIG = {name: re.compile(pattern) for name, pattern in _GENERATORS.items()}
 _BESIDE_CONTENT = {"config.toml", "config.yaml", "config.yml", "config.json", "config"}
 _BESIDE_CONTENT |= {"layouts", "archetypes", "themes", "static"}
+_BESIDE_POSTS = {"package.json", "public", "layouts"}
 # No site keeps posts in a folder of such a name, however deep it lies.
 _NEVER_POSTS = frozenset(
     "_layouts _includes _site _sass _data _plugins _freeze _extensions _book _templates _partials "
@@ -56,25 +57,31 @@ def site_at(folder: Path, names: Collection[str]) -> Site | None:
     if generators or (has_content and _BESIDE_CONTENT.intersection(names)):
         is_hugo = generators or any(name.startswith("config") for name in names)
         return Site(folder, folder / "content" if has_content and is_hugo else None)
-    if {"_layouts", "_includes"}.intersection(names):
+    if {"_layouts", "_includes", "_posts", "_site"}.intersection(names):
         return Site(folder, None)
-    if {"package.json", "public"}.intersection(names) and _CONTENT_FOLDERS.intersection(names):
+    if _BESIDE_POSTS.intersection(names) and _CONTENT_FOLDERS.intersection(names):
         return Site(folder, None)
     return None
 
 
 def site_around(folder: Path) -> Site | None:
-    """Return the site that a folder lies in, such as the one around `content/posts`."""
+    """Return the site that a folder lies in, such as the one around `content/posts`.
+
+    The nearest generator's file decides. Without one, the names of the folders do.
+    """
+    likely = None
     for candidate in [folder, *folder.parents][: _LEVELS_BELOW_ROOT + 1]:
         try:
             names = os.listdir(candidate)
         except OSError:
-            return None
-        if site := site_at(candidate, names):
-            return site if _is_content_of(site, folder, names) else None
+            break
+        if (site := site_at(candidate, names)) and _is_content_of(site, folder, names):
+            if _generators(names):
+                return site
+            likely = likely or site
         if ".git" in names:
-            return None
-    return None
+            break
+    return likely
 
 
 def _is_content_of(site: Site, folder: Path, names: Collection[str]) -> bool:

@@ -2,6 +2,8 @@ import csv
 import io
 import json
 import os
+import re
+import tarfile
 import tomllib
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from standfirst.data.corpora import scan
-from standfirst.data.delimited import write_csv
+from standfirst.data.delimited import unmarked, write_csv
 from standfirst.data.settings.corpus import Columns
 from standfirst.publish.apply import apply_results
 
@@ -237,6 +239,27 @@ def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_post(cli, form):
     pyarrow.parquet.write_table(pa.Table.from_pylist([record]), "t.parquet")
     assert cli("apply", form, "--corpus", site, "--yes").status == 0
     assert read(site)["p.md"].summary == ["=Zoë’s; berth"]
+
+
+def test_the_tables_of_summarize_and_caption_go_back_into_a_real_site(cli, tiny, test_data):
+    with tarfile.open(test_data / "sites/mtlynch/source.tar.gz") as archive:
+        posts = [member for member in archive if "2021/0" in member.name]
+        archive.extractall("site", posts, filter="data")
+    for post in Path("site").rglob("*.md"):
+        post.write_text(re.sub(r'(?m)^description: .*\n| alt="[^"]*"', "", post.read_text()))
+    options = "site", "--recipe", tiny, "--work", "work", "--output"
+    assert cli("summarize", *options, "posts.csv").status == 0
+    assert cli("caption", *options, "images.parquet").status == 0
+    assert cli("apply", "posts.csv", "images.parquet", "--corpus", "site", "--yes").status == 0
+    drafts = read("site")
+    with open("posts.csv", encoding="utf-8-sig", newline="") as file:
+        summaries = {row["id"]: [unmarked(row["summary"])] for row in csv.DictReader(file)}
+    assert {name: draft.summary for name, draft in drafts.items()} == summaries
+    rows = pyarrow.parquet.read_table("images.parquet").to_pylist()
+    shown = [row for row in rows if row["image"] not in drafts[row["id"]].added_images]
+    alts = {(name, one.name): one.alt for name in drafts for one in drafts[name].images}
+    assert len(shown) > 10
+    assert [alts[row["id"], row["image"]] for row in shown] == [row["caption"] for row in shown]
 
 
 PIECES = [

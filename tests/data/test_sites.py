@@ -44,6 +44,7 @@ IMAGES = [
     ("_config.yml", "_posts/2020-01-01-p.md", "assets/p/a.jpg", "![Alt](/assets/{{ page.slug }}/a.jpg)"),
     ("_config.yml", "_posts/p.md", "assets/a.jpg", "{% capture fig %}\n![Alt](/assets/a.jpg)\n{% endcapture %}"),
     ("_config.yml", "_posts/p.md", "i/a.jpg", "{% capture dir %}/i{% endcapture %}![Alt]({{ dir }}/a.jpg)"),
+    ("Gemfile", "_posts/p.md", "assets/a.jpg", "![Alt](/assets/a.jpg)"),
     ("next.config.js", "data/blog/p.mdx", "public/static/a.jpg", "![Alt](/static/a.jpg)"),
     ("astro.config.ts", "src/content/p.md", "src/assets/a.jpg", "![Alt](@assets/a.jpg)"),
     ("config.toml", "content/p.md", "static/a.jpg", '{{ resize(path="/a.jpg", width=600, alt="Alt") }}'),
