@@ -14,6 +14,7 @@ from standfirst.data.samples import ImageSample
 from standfirst.data.settings.captions import CaptionSettings
 from standfirst.model.alt_text import kinds, signs
 from standfirst.model.alt_text.adapter import ADAPTER_LAYERS, load_adapter, load_openers
+from standfirst.model.alt_text.headings import quotable
 from standfirst.model.alt_text.people import listed, named
 from standfirst.model.alt_text.vision_language import SIDE, SeenImage, VisionLanguageModel
 from standfirst.model.alt_text.wording import Wording, first_clause, shortened
@@ -25,7 +26,6 @@ _READ_SIGN = "What does the largest text in this image say?", ' It says "'
 _BATCH = 16
 _READING_TOKENS = 14
 _CHARACTERS_A_TOKEN = 3.5  # fewer than in common words, so that no sentence that fits is cut
-_LONGEST_HEADING = 8  # words; a longer line is a part of a paragraph
 _SHORTEST_DESCRIPTION = 20  # characters, which names and a heading must leave
 
 
@@ -168,14 +168,18 @@ def _sign(draft: Draft, room: int) -> str:
 
 def _with_heading(draft: Draft, kind: kinds.Kind, room: int) -> str:
     description = draft.description.replace(" of a computer screen", "") or kind.name
-    heading = signs.heading(draft.reading, draft.lines)
-    if not heading:
-        return description
+    texts, is_heading = quotable(draft.reading, draft.lines)
     what = shortened(first_clause(description), room // 2) or kind.name
-    is_title = heading.is_at_top and len(heading.words) <= _LONGEST_HEADING
-    lead_in = kind.heading if is_title else "with the text"
-    words = shortened(heading.text.rstrip(".,:;"), room - len(f'{what} {lead_in} ""'))
-    return f'{what} {lead_in} "{words}"' if words else what
+    opening = f"{what} {kind.heading if is_heading else 'with the text'} "
+    room -= len(opening)
+    texts = [text.rstrip(".,:;") for text in texts]
+    if not texts or not (first := shortened(texts[0], room - len('""'))):
+        return description
+    quoted = [f'"{first}"']
+    for text in texts[1:]:
+        if len(listed([*quoted, f'"{text}"'])) <= room:
+            quoted.append(f'"{text}"')
+    return opening + listed(quoted)
 
 
 def _has_unquoted_sign(draft: Draft) -> bool:

@@ -14,7 +14,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from standfirst.data.detections import spoken
 from standfirst.data.errors import BadInput, StandfirstError
 from standfirst.data.recipe import Recipe
 from standfirst.data.text import detokenize, with_stop
@@ -75,7 +74,8 @@ class LoraTask:
         self._prompt = self._base.prompt(DESCRIBE)
         # Examples are read in another thread, and each call of a tokenizer sets its padding.
         self._tokenizer = copy.deepcopy(self._base.tokenizer)
-        self._openers = _openers(data)
+        openers = _openers([caption for *_, caption in data.train])
+        self._openers = [word for word in openers if not self._base.is_name(word)]
         self._images = {
             image.key: image
             for shards in data.corpora
@@ -193,12 +193,9 @@ def _by_image(pairs: list[Pair]) -> list[Pair]:
     return list({pair[1]: pair for pair in pairs}.values())
 
 
-def _openers(data: CaptionData) -> list[str]:
-    """List the first words of the training captions that also occur within them, as no name."""
-    captions = [caption for *_, caption in data.train]
-    galleries = filter(None, (shards.detections.gallery for shards in data.corpora))
-    names = [spoken(name) for gallery in galleries for name in gallery.people]
+def _openers(captions: list[str]) -> list[str]:
+    """List the captions' repeated first words that also occur within them, and are no names."""
     inner = {word for caption in captions for word in caption.split()[1:] if word.islower()}
-    common = inner & set(build_vocabulary(captions, 1, names))
+    common = inner & set(build_vocabulary(captions, 1, without_names=[]))
     firsts = Counter(word for caption in captions for word in phrase(caption)[:1])
     return sorted(word for word, count in firsts.items() if count > 1 and word in common)

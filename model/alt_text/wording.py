@@ -48,7 +48,7 @@ _CLAUSE_ENDS = [  # The first kind that gives a long enough sentence is taken.
     re.compile(" "),
 ]
 _DETAIL = re.compile(r",| (?:with|that|which|and|in|on|at|by|for|from|between|is|are) ")
-_PARTICIPLE = re.compile(r" (?:show|display|ask|featur|contain|list)ing .*")
+_PARTICIPLE = re.compile(r" (?:show|display|ask|featur|contain|list)ing\b.*")
 _MAY_END = frozenset("it them him her other another back front top side together".split())
 
 

@@ -117,6 +117,15 @@ def test_a_graphic_says_what_it_is_and_gives_its_heading():
     assert kind(screenshot=0.1) is None
 
 
+def test_a_wrapped_heading_is_whole_and_a_graphic_with_none_gives_its_labels():
+    wrapped = line("Visits in the", 0.1) + line("last year", 0.16, score=1)
+    assert caption("", *wrapped, kind=kind(graph=1)) == 'A chart titled "Visits in the last year".'
+    labels = line("Pump", 0.4, score=1) + line("Tank", 0.6, score=1) + line("Fltr", 0.8, score=0.92)
+    assert (
+        caption("", *labels, kind=kind(diagram=1)) == 'A diagram with the text "Pump" and "Tank".'
+    )
+
+
 ANA, BO, STRANGER = face("Ana_Paz", 0.1), face("Bo Li", 0.5), face(None, 0.5)
 
 
@@ -165,6 +174,6 @@ def test_a_caption_is_always_one_sentence_within_the_limit(words, names, sign, g
     found = faces + line(" ".join(sign))
     text = caption(description, *found, limit=limit, kind=graphic, reading=" ".join(sign))
     assert 0 < len(text) <= limit and text[0].isupper()
-    assert text.endswith(".") and text.count(".") == 1 and text.count('"') in (0, 2)
+    assert text.endswith(".") and text.count(".") == 1 and text.count('"') % 2 == 0
     assert not re.search(r"\b(a|the|and|with|of|while)[.;]", text)
     assert all(name in text for name in names if re.search(rf"\b{name.split()[0]}\b ", text))
