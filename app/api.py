@@ -51,7 +51,7 @@ class _Inference:
         self._loaded: dict[str, Stage] = {}
 
     def _ingest(self, request: Request, sources: Sequence[Source]) -> Pipeline:
-        """Read the inputs, without their labels. A work folder then remembers those on disk."""
+        """Read the inputs, without their summaries. A work folder then remembers those on disk."""
         require_gallery(request.gallery)
         plan = request.plan(
             self._work,

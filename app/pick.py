@@ -1,20 +1,22 @@
-"""Which picker a command uses, and fitting one to the gold images outside the test split."""
+"""Which picker a command uses, and fitting one to the editors' own lead images."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from standfirst.data.corpus import Corpus
 from standfirst.data.progress import counted
+from standfirst.data.records import Labels
 from standfirst.data.samples import fair_gold_images
 from standfirst.data.store.cache import is_writable
-from standfirst.data.store.keys import digest
-from standfirst.model.picker.fitting import EditorsChoice, fit
+from standfirst.model.interfaces import Picker
+from standfirst.model.picker.fitting import EditorsChoice, Fitter, HeldOutPicker, hits
 from standfirst.model.picker.weights import PICKER, LinearPicker
 from standfirst.pipeline.planner import Pipeline
 from standfirst.pipeline.upstream import Upstream
 from standfirst.plans import ModelPlan
-from standfirst.summarize import Summaries, feature_stages
+from standfirst.summarize import Summaries, result_stages
 
 log = logging.getLogger(__name__)
 
@@ -22,14 +24,50 @@ FEWEST = 10  # articles to fit to
 _ENOUGH, _MOST = 50, 500
 
 
+def unfitted_picker(upstream: Upstream) -> LinearPicker:
+    return LinearPicker.unfitted(upstream.plan.recipe.pick, _teacher(upstream))
+
+
 def stored_picker(upstream: Upstream, folder: Path | None) -> LinearPicker:
-    """Load the picker that was fitted for a checkpoint or work folder, or else the fixed one."""
-    settings = upstream.plan.recipe.pick
-    picker = LinearPicker.load(folder) if folder and settings.may_fit() else None
+    """Load the picker that was fitted for a checkpoint or work folder, or else the unfitted one."""
+    picker = LinearPicker.load(folder) if folder and upstream.plan.recipe.pick.may_fit() else None
     if picker and "teacher" in upstream.stores and picker.teacher != _teacher(upstream):
-        log.warning("the picker was fitted with another teacher, so the fixed weights are used")
+        log.warning("the picker was fitted with another teacher, so it is not used")
         picker = None
-    return picker or LinearPicker.fixed(settings)
+    return picker or unfitted_picker(upstream)
+
+
+def archive_picker(upstream: Upstream, folder: Path | None, report: bool = True) -> Picker:
+    """Choose the picker for these very articles, so that no label decides its own article's pick.
+
+    A stored one is used for all that it was not fitted to. Otherwise one is fitted to the lead
+    images that the articles have.
+    """
+    stored, prior = stored_picker(upstream, folder), unfitted_picker(upstream)
+    choices, held_out = list[EditorsChoice](), dict[str, LinearPicker]()
+    if upstream.plan.recipe.pick.may_fit():
+        labelled = _with_gold_images(upstream.part, lambda _: True)[:_MOST]
+        choices = _choices(upstream, upstream.part.take(labelled))
+    if stored.articles and set(stored.texts).isdisjoint(c.sample.article.text_key for c in choices):
+        return HeldOutPicker(stored, dict.fromkeys(stored.texts, prior))
+    if len(choices) >= FEWEST:
+        fitter = Fitter(choices, prior)
+        held_out = fitter.held_out()
+        if not stored.articles:
+            picker = HeldOutPicker(fitter.fit(), held_out)
+            if report:
+                _report_precision(picker, choices)
+            return picker
+    return HeldOutPicker(stored, {text: held_out.get(text, prior) for text in stored.texts})
+
+
+def _report_precision(picker: Picker, choices: Sequence[EditorsChoice]) -> None:
+    first = sum(choice.gold[0] for choice in choices) / len(choices)
+    log.info(
+        f"the picker is fitted to the lead images of {len(choices):,} articles: cross-validated, "
+        f"it picks the editor's image for {hits(picker, choices).mean():.0f}%, and the first image "
+        f"is the editor's for {first:.0%}"
+    )
 
 
 def refit(pipeline: Pipeline, folder: Path) -> None:
@@ -42,48 +80,62 @@ def store_fitted(upstream: Upstream, choices: Sequence[EditorsChoice], folder: P
     if len(choices) < FEWEST:
         (folder / PICKER).unlink(missing_ok=True)
         return
-    fit(choices, LinearPicker.fixed(upstream.plan.recipe.pick), _teacher(upstream)).save(folder)
+    Fitter(choices, unfitted_picker(upstream)).fit().save(folder)
     log.info(f"the picker is fitted to the gold images of {len(choices):,} articles")
 
 
 def editors_choices(pipeline: Pipeline) -> tuple[Upstream, list[EditorsChoice]]:
-    """Compute the features of the articles to fit to.
+    """Compute the features of the articles to fit to, outside the test split.
 
     EGMS's scores flatter the articles that it was trained on, so those are used only if validation
     has too few.
     """
     plan, corpus = pipeline.plan, pipeline.upstream.corpus
     assert isinstance(plan, ModelPlan)
-    rows = [
-        (labels.split == "train", digest(article.id), index)
-        for index, (article, labels) in enumerate(corpus.labelled())
-        if labels.split != "test" and fair_gold_images(article, labels) and len(article.images) > 1
-    ]
+    validation = _with_gold_images(corpus, lambda labels: labels.split == "validation")
     scored = "vision" in Summaries.needs(plan) and _learned_to_score(plan)
-    if scored and len(held_out := [row for row in rows if not row[0]]) >= _ENOUGH:
-        rows = held_out
-    if len(rows) < FEWEST:
+    labelled = validation
+    if not scored or len(validation) < _ENOUGH:
+        labelled = validation + _with_gold_images(corpus, lambda labels: labels.split == "train")
+    if len(labelled) < FEWEST:
         return pipeline.upstream, []
-    pipeline = pipeline.narrowed(corpus.take([index for *_, index in sorted(rows)[:_MOST]]))
-    pipeline.run(*feature_stages(pipeline), *pipeline.needs(Summaries.name))
+    pipeline = pipeline.narrowed(corpus.take(labelled[:_MOST]))
+    pipeline.run(*result_stages(pipeline))
     upstream = pipeline.upstream
-    labelled = upstream.shards().labelled_samples(upstream.corpus)
-    choices = list(filter(None, map(EditorsChoice.of, labelled)))
-    return upstream, _with_scores(choices, plan) if scored else choices
+    choices = _choices(upstream, upstream.corpus)
+    return upstream, _with_scores(choices, upstream, plan) if scored else choices
+
+
+def _with_gold_images(corpus: Corpus, is_wanted: Callable[[Labels], bool]) -> list[int]:
+    """List the articles whose editor had a choice, in an order that their files do not set."""
+    found = [
+        (article.text_key, index)
+        for index, (article, labels) in enumerate(corpus.labelled())
+        if is_wanted(labels) and fair_gold_images(article, labels) and len(article.images) > 1
+    ]
+    return [index for _, index in sorted(found)]
+
+
+def _choices(upstream: Upstream, corpus: Corpus) -> list[EditorsChoice]:
+    return list(filter(None, map(EditorsChoice.of, upstream.shards().labelled_samples(corpus))))
 
 
 def _learned_to_score(plan: ModelPlan) -> bool:
     return bool(plan.summarizer and plan.summarizer.info.recipe.train.alpha)
 
 
-def _with_scores(choices: list[EditorsChoice], plan: ModelPlan) -> list[EditorsChoice]:
+def _with_scores(
+    choices: list[EditorsChoice], upstream: Upstream, plan: ModelPlan
+) -> list[EditorsChoice]:
     from standfirst.model.egms.summarizer import EGMSSummarizer
 
-    samples = [choice.sample for choice in choices]
+    seen = {sample.article.key: sample for sample in Summaries.samples(upstream, upstream.corpus)}
+    samples = [seen[choice.sample.article.key] for choice in choices]
     scores = EGMSSummarizer(plan.recipe, plan.summarizer).image_scores(samples)
     scores = counted(scores, "score images", len(choices), "articles")
     return [replace(choice, scorer=scorer) for choice, scorer in zip(choices, scores, strict=True)]
 
 
 def _teacher(upstream: Upstream) -> str:
-    return str(upstream.stores["teacher"].settings["teacher.model"])
+    store = upstream.stores.get("teacher")
+    return str(store.settings["teacher.model"]) if store else ""

@@ -28,6 +28,11 @@ class ModelPlan(Plan):
     summarizer: Checkpoint | None = None
     captioner: Checkpoint | None = None
 
+    @property
+    def max_images(self) -> int:
+        """The picker considers more images than EGMS has positions for."""
+        return max(self.recipe.vision.max_images, self.recipe.pick.max_images)
+
     def check(self, settings: Mapping[str, Any]) -> None:
         """Refuse features from another encoder than a checkpoint was trained on."""
         for checkpoint in filter(None, [self.summarizer, self.captioner]):

@@ -21,15 +21,15 @@ from standfirst.data.store.cache import Cache
 from standfirst.data.store.work_folder import WorkFolder
 from standfirst.model.checkpoint import Checkpoint
 from standfirst.model.interfaces import Picker
-from standfirst.pick import stored_picker
+from standfirst.pick import archive_picker
 from standfirst.pipeline.planner import Inspection, Pipeline
 from standfirst.plans import ModelPlan, graph_for
 from standfirst.results import Caption, Summary
 from standfirst.summarize import (
     MODEL_STAGES,
     Summaries,
-    feature_stages,
     picked_without_alt_text,
+    result_stages,
     summary_results,
 )
 
@@ -80,7 +80,7 @@ class Request:
 
     def summaries(self, pipeline: Pipeline, work: WorkFolder | None) -> Iterator[Summary]:
         """Run the stages that are left after `ingest`, and yield the results in order."""
-        pipeline.run(*feature_stages(pipeline))
+        pipeline.run(*result_stages(pipeline))
         picker = self._picker(pipeline, work)
         for window in _windows(pipeline):
             window.run(Summaries.name)
@@ -115,10 +115,10 @@ class Request:
             pipeline.run("ingest")
         stages = ["ingest"]
         if self.task == "summarize":
-            stages += [*feature_stages(pipeline), Summaries.name]
+            stages += [*result_stages(pipeline), Summaries.name]
         yield from ((pipeline, found) for found in pipeline.inspect(stages))
         if self.task == "summarize":
-            picker = self._picker(pipeline, work)
+            picker = self._picker(pipeline, work, report=False)
         if captioning := self._captioning(pipeline, picker):
             yield from ((captioning, found) for found in captioning.inspect([Captions.name]))
 
@@ -127,9 +127,9 @@ class Request:
             for name in self.inputs:
                 yield from scan(name, self.recipe.columns)
 
-    def _picker(self, pipeline: Pipeline, work: WorkFolder | None) -> Picker:
+    def _picker(self, pipeline: Pipeline, work: WorkFolder | None, report: bool = True) -> Picker:
         owner = self.summarizer or work
-        return stored_picker(pipeline.upstream, owner.folder if owner else None)
+        return archive_picker(pipeline.upstream, owner.folder if owner else None, report)
 
     def _captioning(self, pipeline: Pipeline, picker: Picker | None) -> Pipeline | None:
         """Narrow the pipeline to the images that are to get a caption."""

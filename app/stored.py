@@ -85,7 +85,7 @@ def _write(path: Path, batches: Iterator[pa.RecordBatch]) -> None:
 
 
 def _joined(pipeline: Pipeline) -> Iterator[pa.RecordBatch]:
-    upstream, cap = pipeline.upstream, pipeline.plan.recipe.vision.max_images
+    upstream, cap = pipeline.upstream, pipeline.plan.max_images
     stored = {name: rows for name in upstream.stores if len(rows := upstream.rows(name))}
 
     def shown(article: Article) -> list[int]:

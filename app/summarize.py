@@ -1,7 +1,7 @@
 """Summaries as a stage, and each article's whole result. `eval` reads the same rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -59,7 +59,7 @@ class Summaries(Stage):
         return self.spec.settings() | {"features": self.features}
 
     def inputs(self, upstream: Upstream) -> Keyed:
-        samples = self._declared(upstream).shards().samples(upstream.part)
+        samples = self.samples(upstream, upstream.part)
         return ((_key(sample), sample) for sample in samples)
 
     @cached_property
@@ -77,10 +77,16 @@ class Summaries(Stage):
         return pa.RecordBatch.from_pylist(rows, _SCHEMA)
 
     @classmethod
+    def samples(cls, upstream: Upstream, corpus: Corpus) -> Iterator[Sample]:
+        """Yield the articles as the model sees them: with only the stages that it reads."""
+        cap = upstream.plan.recipe.vision.max_images
+        return replace(cls._declared(upstream).shards(), max_images=cap).samples(corpus)
+
+    @classmethod
     def stored(cls, upstream: Upstream, corpus: Corpus) -> Iterator[GeneratedSummary | None]:
         """Yield each article's row; None for one that has none yet."""
         rows = upstream.rows(cls.name)
-        for sample in cls._declared(upstream).shards().samples(corpus):
+        for sample in cls.samples(upstream, corpus):
             row = row_values(rows, _key(sample))
             yield GeneratedSummary(**row) if row else None
 
@@ -110,8 +116,16 @@ def _key(sample: Sample) -> str:
     return digest(sample.article.text_key, images, shown)
 
 
+def result_stages(pipeline: Pipeline) -> list[str]:
+    """List the stages that a pick and a result's entities come from, and the summarizer's own."""
+    recipe, stages = pipeline.plan.recipe, ["teacher", "sizes", "link"]
+    if recipe.model.join:
+        stages += [*SOURCES, "image_link"] if recipe.pick.signs else ["faces"]
+    return pipeline.wanted([*stages, *Summaries.needs(pipeline.plan)])
+
+
 def feature_stages(pipeline: Pipeline) -> list[str]:
-    """List the stages that a pick and a result's entities come from."""
+    """List the stages that training reads."""
     joined = [*SOURCES, "image_link"] if pipeline.plan.recipe.model.join else []
     return pipeline.wanted(["teacher", "link", *joined])
 

@@ -9,33 +9,97 @@ import numpy as np
 from constructed import DLIB, write_articles, write_captions
 from measure import assignments, standfirst
 
+IMAGE_FIELDS = "images", "gold_images"
 SHORT = assignments(["decode.max_length=4"])  # Only the picks are scored.
 
 
-def blog(data: Path, scratch: Path):
-    """All posts are in the training split here, so that cross-validation covers them all."""
-    rows = [json.loads(line) for line in (data / "blog/posts.jsonl").open()]
-    (scratch / "img").symlink_to(data / "blog/img")
-    corpus = _write(scratch / "posts.jsonl", (row | {"split": "train"} for row in rows))
-    return standfirst("picker", "--corpus", corpus, "--work", scratch / "work", "--json").rows()[0]
+def sites(data: Path, scratch: Path, ship: bool = False):
+    """Each site left out in turn: with no labels, and then cross-validated on its own.
+
+    With `ship`, the picker that the package ships is then fitted to all of them.
+    """
+    from standfirst.model.metrics.statistics import interval, mean
+    from standfirst.model.picker.fitting import cross_validated
+    from standfirst.model.picker.weights import SHIPPED
+
+    by_site, teacher = _choices_by_site(data, scratch)
+    real = sorted(by_site.keys() - {"stories"})
+    results = {}
+    for site in real:
+        others = {name: choices for name, choices in by_site.items() if name != site}
+        results[site] = cross_validated(by_site[site], _general(others, teacher))
+    if ship:
+        _general(by_site, teacher).save(SHIPPED)
+    figures = {}
+    for name in "fitted", "fixed", "first", "title", "chance":
+        pooled = np.concatenate([results[site][name] for site in real])
+        figures[name] = {"pooled": mean(pooled), "interval": interval(pooled)}
+        figures[name] |= {site: mean(results[site][name]) for site in real}
+    return figures
+
+
+def _choices_by_site(data: Path, scratch: Path):
+    """The sites' posts, and 120 stories of training photos, in which one image alone belongs."""
+    from standfirst.data.store.work_folder import WorkFolder
+    from standfirst.pick import editors_choices, unfitted_picker
+    from standfirst.workspace import Workspace
+
+    rows = _stories(data, "train", 120, random.Random(0), pool=120)
+    rows = [row | {"id": f"stories/{number}"} for number, row in enumerate(rows)]
+    for posts in sorted(data.glob("sites/*/posts.jsonl")):
+        for row in map(json.loads, posts.open()):
+            paths = {key: [str(posts.parent / name) for name in row[key]] for key in IMAGE_FIELDS}
+            rows.append(row | paths | {"id": f"{posts.parent.name}/{row['id']}", "summary": ""})
+    corpus = _write(scratch / "sites.jsonl", (row | {"split": "train"} for row in rows))
+    pipeline = Workspace(WorkFolder.open(scratch / "work", str(corpus))).model_pipeline()
+    pipeline.run("ingest")
+    upstream, choices = editors_choices(pipeline)
+    by_site = defaultdict(list)
+    for choice in choices:
+        by_site[choice.sample.article.id.partition("/")[0]].append(choice)
+    return by_site, unfitted_picker(upstream).teacher
+
+
+def _general(by_site, teacher: str):
+    """Fit the signals on which the sites agree, with each site counting the same.
+
+    Only the stories teach `clear_match`. No post has a scorer or a gallery, so those two weights
+    are set by hand: the scorer's as the title's, and a face named in the title above being first.
+    """
+    from standfirst.model.picker.fitting import Fitter
+    from standfirst.model.picker.signals import SPREADS
+    from standfirst.model.picker.weights import LinearPicker
+
+    nothing, real = LinearPicker({}), by_site.keys() - {"stories"}
+    # Each site's posts are repeated to about 160, four times their due, so the spreads are halved.
+    even = [c for site in sorted(real) for c in by_site[site] * round(160 / len(by_site[site]))]
+    spreads = {name: SPREADS[name] / 2 for name in ("first", "title", "upright", "caption")}
+    fitted = Fitter(even, nothing, spreads, look_spreads=[0.25]).fit()
+    stories = Fitter(by_site["stories"], nothing, {"clear_match": 0.2}, look_spreads=[0]).fit()
+    weights = fitted.weights | {"clear_match": stories.weights["clear_match"]}
+    weights |= {"scorer": weights["title"], "seen": 2.5}
+    look = np.array(fitted.look)
+    rounded = {name: round(weight, 3) for name, weight in weights.items()}
+    return LinearPicker(rounded, look.round(3).tolist(), teacher)
+
+
+def _stories(data: Path, split: str, count: int, rng: random.Random, pool: int | None = None):
+    """A story's title and lead are captions of one of its photos."""
+    photos, rows = _captioned(data / f"flickr8k/captions_{split}.json")[:pool], []
+    for path, captions in photos[:count]:
+        others = rng.sample([photo for photo in photos if photo[0] != path], rng.randint(2, 5))
+        title, *sentences = rng.sample(captions, 3) + [rng.choice(texts) for _, texts in others]
+        images = [path, *(other for other, _ in others)]
+        row = {"title": title, "text": "\n".join(sentences), "split": split}
+        rows.append(row | {"images": rng.sample(images, len(images)), "gold_images": [path]})
+    return rows
 
 
 def stories(data: Path, scratch: Path):
-    """With no checkpoint. A story's title and lead are captions of one of its photos."""
-    given, rows, figures = (
-        ("--work", scratch / "work", "--recipe", "small", *SHORT, "--json"),
-        [],
-        {},
-    )
+    """With no checkpoint, on the test photos."""
+    given, figures = ("--work", scratch / "work", "--recipe", "small", *SHORT, "--json"), {}
     rng = random.Random(0)
-    for split, count in ("train", 500), ("test", 200):
-        photos = _captioned(data / f"flickr8k/captions_{split}.json")
-        for path, captions in photos[:count]:
-            others = rng.sample([photo for photo in photos if photo[0] != path], rng.randint(2, 5))
-            title, *sentences = rng.sample(captions, 3) + [rng.choice(own) for _, own in others]
-            images = [path, *(other for other, _ in others)]
-            row = {"title": title, "text": "\n".join(sentences), "split": split}
-            rows.append(row | {"images": rng.sample(images, len(images)), "gold_images": [path]})
+    rows = _stories(data, "train", 500, rng) + _stories(data, "test", 200, rng)
     for name, first in ("shuffled", None), ("gold_first", 0.85):
         for row in rows if first else []:
             images, (gold,) = row["images"], row["gold_images"]

@@ -17,7 +17,7 @@ from standfirst.model.checkpoint import Checkpoint
 from standfirst.model.egms.summarizer import EGMSSummarizer
 from standfirst.model.metrics.statistics import interval, mean
 from standfirst.model.training.run_folder import RunFolder
-from standfirst.summarize import feature_stages
+from standfirst.summarize import result_stages
 from standfirst.workspace import Workspace
 
 
@@ -25,7 +25,7 @@ def main(folder: str):
     work = WorkFolder.open(Path(folder))
     checkpoint = Checkpoint.open(RunFolder(work.folder / work.run).best()[0][0])
     pipeline = Workspace(work).model_pipeline(checkpoint)
-    pipeline.run(*feature_stages(pipeline))
+    pipeline.run(*result_stages(pipeline))
     shards, rng = pipeline.upstream.shards(), random.Random(0)
     labelled = [
         s for s in shards.labelled_samples(shards.corpus.split("test")) if s.labels.gold_images

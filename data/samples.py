@@ -29,6 +29,7 @@ class Sample:
     relevances: list[ImageRelevance] = field(default_factory=list)  # none unless `model.join`
     # By stage in `model.tokens`: [tokens, width] for the article, or [images, tokens, width].
     stage_tokens: dict[str, NDArray[Any]] = field(default_factory=dict)
+    sizes: list[list[int]] = field(default_factory=list)  # width and height, for the picker
 
     def text_entities(self) -> list[dict[str, Any]]:
         """Return the mentions in the text, as users see them."""
@@ -94,6 +95,7 @@ class Shards:
     detections: Detections = field(default_factory=Detections)
     regions: Rows = field(default_factory=Rows)
     image_link: Rows = field(default_factory=Rows)
+    sizes: Rows = field(default_factory=Rows)
     joined: bool = False
     image_tokens: Mapping[str, Rows] = field(default_factory=dict)  # by stage in `model.tokens`
     article_tokens: Mapping[str, Rows] = field(default_factory=dict)
@@ -143,6 +145,7 @@ class Shards:
             self.vision.tensors(keys, "embedding"),
             relevances(article, mentions, shown),
             self._stage_tokens(article.text_key, keys),
+            self._sizes(keys),
         )
         return sample, against_reference
 
@@ -151,6 +154,11 @@ class Shards:
         detections = self.detections.leading(image)
         entities = (mention["entity"] for mention in self.image_mentions(detections))
         return detections, list(dict.fromkeys(entities))
+
+    def _sizes(self, images: list[str]) -> list[list[int]]:
+        if not all(image in self.sizes for image in images):
+            return []
+        return [size.tolist() for size in self.sizes.tensors(images, "size")]
 
     def _stage_tokens(self, text: str, images: list[str]) -> dict[str, NDArray[Any]]:
         tokens = {name: _tokens(rows, text) for name, rows in self.article_tokens.items()}

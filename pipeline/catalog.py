@@ -11,6 +11,7 @@ from standfirst.pipeline.stages.ingest import Ingest
 from standfirst.pipeline.stages.link import ImageLink, Link
 from standfirst.pipeline.stages.ocr import Ocr
 from standfirst.pipeline.stages.regions import Regions
+from standfirst.pipeline.stages.sizes import Sizes
 from standfirst.pipeline.stages.teacher import Teacher
 from standfirst.pipeline.stages.vision import Vision
 
@@ -20,6 +21,7 @@ BUILT_IN: list[type[Stage]] = [
     Link,
     Vision,
     Teacher,
+    Sizes,
     Ocr,
     GalleryFaces,
     Faces,

@@ -31,7 +31,7 @@ class Plan:
     recipe: Recipe
     cache: Cache
     entries: Callable[[], Iterable[Entry]] | None  # lists the corpus
-    references: bool = True  # False for new articles, whose labels are not read
+    references: bool = True  # False for new articles, whose summaries and splits are not read
     kg: str | None = None
     builds_graph: bool = True  # If not, `graph_shard` is used as it is, or there is no graph.
     graph_key: str | None = None  # of the graph that this corpus had before
@@ -40,6 +40,11 @@ class Plan:
     gallery_cache: Cache | None = None  # where its rows outlive a scratch cache
     download: bool = True  # whether a missing model may be fetched
     options: RunOptions = field(default_factory=RunOptions)
+
+    @property
+    def max_images(self) -> int:
+        """How many of an article's images the stages work on."""
+        return self.recipe.vision.max_images
 
     def check(self, settings: Mapping[str, Any]) -> None:
         """Refuse a stage's settings before they cost any time. A plan with a model may."""

@@ -163,7 +163,7 @@ class ImageStage(Stage):
 
     @classmethod
     def images(cls, upstream: Upstream) -> Iterator[StoredImage]:
-        return upstream.part.images(upstream.plan.recipe.vision.max_images)
+        return upstream.part.images(upstream.plan.max_images)
 
     @classmethod
     def named_images(cls, upstream: Upstream) -> Iterable[tuple[str, str]]:

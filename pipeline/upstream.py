@@ -86,7 +86,7 @@ class Upstream:
             encoder["model.tokens"] = digest([self.stores[name].settings for name in further])[:16]
         return Shards(
             self.corpus,
-            recipe.vision.max_images,
+            self.plan.max_images,
             vision=self.rows("vision"),
             teacher=self.rows("teacher"),
             link=self.rows("link"),
@@ -95,6 +95,7 @@ class Upstream:
             detections=self.detections(),
             regions=self.rows("regions"),
             image_link=self.rows("image_link"),
+            sizes=self.rows("sizes"),
             joined=recipe.model.join,
             image_tokens={n: self.rows(n) for n in further if self.units[n] == "images"},
             article_tokens={n: self.rows(n) for n in further if self.units[n] != "images"},

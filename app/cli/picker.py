@@ -12,8 +12,7 @@ from standfirst.data.errors import StandfirstError
 from standfirst.display import print_json, print_text, table, with_interval
 from standfirst.model.metrics.statistics import interval, mean
 from standfirst.model.picker.fitting import cross_validated
-from standfirst.model.picker.weights import LinearPicker
-from standfirst.pick import FEWEST, editors_choices, store_fitted, stored_picker
+from standfirst.pick import FEWEST, editors_choices, store_fitted, stored_picker, unfitted_picker
 from standfirst.plans import choose_checkpoint
 
 
@@ -43,7 +42,7 @@ def main(args: Namespace) -> None:
     weights = stored_picker(upstream, folder).weights
     scores: dict[str, dict[str, Any]] = {
         name: {"ip": mean(hits), "interval": interval(hits)}
-        for name, hits in cross_validated(choices, LinearPicker.fixed(settings)).items()
+        for name, hits in cross_validated(choices, unfitted_picker(upstream)).items()
     }
     if args.json:
         print_json({"articles": len(choices), "weights": weights, "scores": scores})

@@ -25,7 +25,7 @@ from standfirst.pipeline.stages.graph import kg_identity
 from standfirst.pipeline.upstream import Upstream
 from standfirst.report.cards import summary_card
 from standfirst.results import summary_of
-from standfirst.summarize import Summaries, feature_stages, picks
+from standfirst.summarize import Summaries, picks, result_stages
 from standfirst.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,9 @@ def evaluate_summaries(
     report = {
         **means(scores),
         "intervals": intervals(scores),
-        "baselines": baselines(shards.labelled_samples(shards.corpus), recipe.eval.rouge),
+        "baselines": baselines(
+            shards.labelled_samples(shards.corpus), recipe.eval.rouge, recipe.decode.word_range()
+        ),
         "split": recipe.eval.split,
         "articles": len(rows),
         "with_gold_images": sum("ip" in row for row in scores),
@@ -100,7 +102,7 @@ def _summarize_split(workspace: Workspace, checkpoint: Checkpoint | None) -> Ups
         with workspace.remembering(pipeline):
             refit(pipeline, workspace.work.folder)
     pipeline = pipeline.narrowed(corpus)
-    workspace.run(pipeline, *feature_stages(pipeline), Summaries.name)
+    workspace.run(pipeline, *result_stages(pipeline), Summaries.name)
     return pipeline.upstream
 
 

@@ -19,9 +19,13 @@ _REASONS = {
     "scorer": "EGMS's score",
     "title": "its likeness to the title",
     "lead": "its likeness to the lead",
+    "clear_match": "fitting the story far better than the others",
+    "first": "being the first image",
+    "upright": "its wide shape",
+    "caption": "its caption",
     "position": "its place in the article",
     "seen": "a face or a sign in it",
-    "look": "its likeness to the editors' past picks",
+    "look": "its likeness to editors' picks",
     "only_image": "being the only image",
 }
 

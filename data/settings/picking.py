@@ -4,9 +4,11 @@ from pydantic import PositiveInt
 
 from standfirst.data.settings.section import Section, Share
 
+_WEIGHTS = "scorer", "title", "lead", "position", "seen"
+
 
 class PickSettings(Section):
-    """Weights of the signals whose sum picks the image. The first three are logits."""
+    """The five weights count only once one of them is changed. Until then they are fitted."""
 
     scorer: float = 0.5
     title: float = 0.5
@@ -14,9 +16,16 @@ class PickSettings(Section):
     position: float = 2.0
     seen: float = 6.0
     fit: bool = True
+    signs: bool = False
+    max_images: PositiveInt = 64
     top: PositiveInt = 1
     duplicate: Share = 0.92
 
+    def set_weights(self) -> dict[str, float] | None:
+        """Return the weights if the recipe sets any, since they are then meant as they are."""
+        weights = {name: getattr(self, name) for name in _WEIGHTS}
+        defaults = {name: PickSettings.model_fields[name].default for name in _WEIGHTS}
+        return None if weights == defaults else weights
+
     def may_fit(self) -> bool:
-        """Weights that a recipe sets are meant as they are."""
-        return self.fit and self == PickSettings(top=self.top, duplicate=self.duplicate)
+        return self.fit and not self.set_weights()

@@ -12,7 +12,8 @@ from standfirst.data.text import split_sentences
 from standfirst.model.interfaces import GeneratedSummary
 from standfirst.model.metrics.rouge import ROUGES, rouge
 from standfirst.model.metrics.statistics import Scores, column, image_precision, interval, mean
-from standfirst.model.picker.weights import LinearPicker, best_image, signals_of
+from standfirst.model.picker.signals import best_image, signals_of
+from standfirst.model.picker.weights import LinearPicker
 
 METRICS = {
     "rouge1": "R-1",

@@ -1,21 +1,27 @@
 """Fitting the picker to editors' choices: a softmax over each article's images.
 
-The weights' prior is centred on the fixed ones, so that a few labels move them only a little.
+The weights have a Gaussian prior around an earlier picker's, so few labels move them only a little.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from standfirst.data.samples import LabelledSample, Sample
-from standfirst.model.picker.weights import SIGNALS, LinearPicker, signals_of
+from standfirst.data.store.keys import bucket
+from standfirst.model.interfaces import Pick, Picker
+from standfirst.model.picker.signals import SPREADS, signals_of
+from standfirst.model.picker.weights import LinearPicker
 
 _Array = NDArray[np.float64]
-_LOOK_AXES = 32
-_LOOK_SPREADS = 0, 0.1, 0.3  # of the prior on each axis; 0 leaves the look out
+
+_LOOK_AXES = 160
+_LOOK_SPREADS = 1.0, 2.0, 4.0  # of the prior, along any direction among the embeddings
 _FOLDS = 10
+_MOST_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -34,99 +40,149 @@ class EditorsChoice:
         gold = [name in labelled.gold_images for name in names]
         return cls(sample, [], gold) if len(set(gold)) == 2 else None
 
+    def is_picked_by(self, picker: Picker) -> bool:
+        return self.gold[picker(self.sample, self.scorer).order[0]]
+
 
 @dataclass(frozen=True)
-class _Choices:
-    """[articles, images, ...], padded with zeros."""
+class _Images:
+    """The images of many articles, one article after another."""
 
-    features: _Array
+    features: _Array  # [images, signals and look axes]
+    prior_scores: _Array
     gold: NDArray[np.bool_]
-    present: NDArray[np.bool_]
+    article: NDArray[np.int64]
 
-    def __getitem__(self, rows: NDArray[np.bool_]) -> "_Choices":
-        return _Choices(self.features[rows], self.gold[rows], self.present[rows])
+    def of_articles(self, kept: NDArray[np.bool_]) -> "_Images":
+        rows = kept[self.article]
+        article = np.unique(self.article[rows], return_inverse=True)[1]
+        return _Images(self.features[rows], self.prior_scores[rows], self.gold[rows], article)
 
-    def loss(self, weights: _Array) -> tuple[float, _Array]:
-        """Minus the log of the chance of drawing a gold image, and its gradient."""
-        scores = self.features @ weights
-        every, gold = (np.where(mask, scores, -np.inf) for mask in (self.present, self.gold))
-        totals = [np.logaddexp.reduce(own, 1, keepdims=True) for own in (every, gold)]
-        surplus = np.exp(every - totals[0]) - np.exp(gold - totals[1])
-        gradient: _Array = np.einsum("ai,aif->f", surplus, self.features)
-        return float((totals[0] - totals[1]).sum()), gradient
+    def solve(self, spreads: _Array) -> tuple[_Array, float]:
+        """Find the likeliest change to the prior's weights by Newton's method.
 
-    def solve(self, centre: _Array, spread: _Array) -> _Array:
-        from scipy.optimize import minimize
+        Also return the log evidence for this prior, by Laplace's approximation.
+        """
+        features, starts = (
+            self.features * spreads,
+            np.flatnonzero(np.diff(self.article, prepend=-1)),
+        )
 
-        def objective(z: _Array) -> tuple[float, _Array]:
-            loss, gradient = self.loss(centre + spread * z)
-            return loss + float(z @ z) / 2, spread * gradient + z
+        def shares(scores: _Array) -> tuple[_Array, float]:
+            totals = np.logaddexp.reduceat(scores, starts)
+            return np.exp(scores - totals[self.article]), float(totals.sum())
 
-        best = minimize(objective, np.zeros_like(centre), jac=True, method="L-BFGS-B")
-        return np.asarray(centre + spread * best.x)
+        def loss_at(change: _Array) -> tuple[float, _Array, _Array]:
+            scores = self.prior_scores + features @ change
+            (of_all, every), (of_gold, gold) = (
+                shares(scores),
+                shares(np.where(self.gold, scores, -1e9)),
+            )
+            return every - gold + float(change @ change) / 2, of_all, of_gold
 
-
-def fit(labelled: Sequence[EditorsChoice], fixed: LinearPicker, teacher: str) -> LinearPicker:
-    looks = [np.array(choice.sample.embeddings, float) for choice in labelled]
-    centred = np.concatenate([look - look.mean(0) for look in looks])
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :_LOOK_AXES]
-    choices = _choices(labelled, [look @ axes for look in looks])
-    sizes = np.sqrt((choices.features[choices.present] ** 2).mean(0))
-    n = len(SIGNALS)
-    sizes[n:] = np.sqrt(np.mean(sizes[n:] ** 2))  # One scale, or faint axes would count as much.
-    units = np.where(sizes > 1e-6, 1 / sizes.clip(1e-6), 0)
-    centre = np.concatenate([[fixed.weights[name] for name in SIGNALS], np.zeros(axes.shape[1])])
-    # A weight may move by twice its size, or a logit for each usual difference of its signal.
-    own = np.minimum(units[:n], 2 * abs(centre[:n]))
-    spreads = [np.concatenate([own, look * units[n:]]) for look in _LOOK_SPREADS]
-
-    def held_out_loss(spread: _Array) -> float:
-        folds = _folds(len(labelled), 5)
-        return sum(choices[held].loss(choices[~held].solve(centre, spread))[0] for held in folds)
-
-    # Choosing one prior is noisy with few labels, so each counts by its held-out likelihood.
-    losses = np.array(list(map(held_out_loss, spreads)))
-    fits = [choices.solve(centre, spread) for spread in spreads]
-    weights = np.average(fits, 0, np.exp(losses.min() - losses))
-    look = (axes @ weights[n:]).tolist()
-    return LinearPicker(
-        dict(zip(SIGNALS, weights[:n].tolist(), strict=True)), look, teacher, len(labelled)
-    )
+        change = np.zeros(len(spreads))
+        loss, of_all, of_gold = loss_at(change)
+        for _ in range(_MOST_STEPS):
+            weighted = features * of_all[:, None]
+            means = np.add.reduceat(weighted, starts)
+            hessian = weighted.T @ features - means.T @ means + np.eye(len(spreads))
+            gradient = features.T @ (of_all - of_gold) + change
+            step = np.linalg.solve(hessian, gradient)
+            if step @ gradient < 1e-4:
+                break
+            while (after := loss_at(change - step))[0] > loss:
+                step /= 2
+            change -= step
+            loss, of_all, of_gold = after
+        return spreads * change, -loss - float(np.linalg.slogdet(hessian)[1]) / 2
 
 
-def cross_validated(labelled: Sequence[EditorsChoice], fixed: LinearPicker) -> dict[str, _Array]:
-    """Whether each article's pick is gold, times 100: by a picker that was fitted without it, by
-    the fixed weights, by each signal alone, and by chance."""
-    pickers = {"fixed": fixed}
-    for name in SIGNALS:
-        if any(np.ptp(signals_of(c.sample, c.scorer).get(name, [0])) for c in labelled):
-            pickers[name] = LinearPicker({name: 1})
+class Fitter:
+    """Fits pickers to these choices, or to some of them."""
+
+    def __init__(
+        self,
+        choices: Sequence[EditorsChoice],
+        prior: LinearPicker,
+        spreads: Mapping[str, float] = SPREADS,
+        look_spreads: Sequence[float] = _LOOK_SPREADS,
+    ) -> None:
+        self.choices, self.prior, self._look_spreads = choices, prior, look_spreads
+        self._spreads = [spreads.get(name, 0) for name in SPREADS]
+        looks = [_centred(np.array(choice.sample.embeddings, float)) for choice in choices]
+        stacked = np.concatenate(looks)
+        self._axes = np.linalg.eigh(stacked.T @ stacked)[1][:, ::-1][:, :_LOOK_AXES]
+        signals = np.concatenate([_centred(_signal_table(choice)) for choice in choices])
+        self._weights = np.array([prior.weights.get(name, 0) for name in SPREADS])
+        self._look = np.array(prior.look) if prior.look else np.zeros(stacked.shape[1])
+        self._images = _Images(
+            np.hstack([signals, stacked @ self._axes]),
+            signals @ self._weights + stacked @ self._look,
+            np.concatenate([choice.gold for choice in choices]),
+            np.repeat(np.arange(len(choices)), list(map(len, looks))),
+        )
+
+    def fit(self, kept: NDArray[np.bool_] | None = None) -> LinearPicker:
+        """Fit under each prior for the look, and weigh the fits by their evidence."""
+        kept = np.ones(len(self.choices), bool) if kept is None else kept
+        if not kept.any():
+            return self.prior
+        images, axes = self._images.of_articles(kept), self._axes.shape[1]
+        spreads = (np.array([*self._spreads, *[look] * axes]) for look in self._look_spreads)
+        changes, evidence = zip(*map(images.solve, spreads), strict=True)
+        change = np.average(changes, 0, np.exp(np.array(evidence) - max(evidence)))
+        weights = self._weights + change[: len(SPREADS)]
+        look = self._look + self._axes @ change[len(SPREADS) :]
+        texts = [choice.sample.article.text_key for choice in compress(self.choices, kept)]
+        named = dict(zip(SPREADS, weights.tolist(), strict=True))
+        return LinearPicker(named, look.tolist(), self.prior.teacher, len(texts), texts)
+
+    def held_out(self, deal: int = 0) -> dict[str, LinearPicker]:
+        """Give each text's key a picker that was fitted without the fold that the text is in."""
+        keys = [choice.sample.article.text_key for choice in self.choices]
+        folds = np.array([bucket(f"{deal} {key}", _FOLDS) for key in keys])
+        pickers = {fold: self.fit(folds != fold) for fold in set(folds.tolist())}
+        return {key: pickers[fold] for key, fold in zip(keys, folds.tolist(), strict=True)}
+
+
+@dataclass(frozen=True)
+class HeldOutPicker:
+    """Picks for each labelled article with a picker that never saw its label."""
+
+    general: LinearPicker
+    by_text: dict[str, LinearPicker]
+
+    def __call__(self, sample: Sample, scorer: list[float]) -> Pick:
+        return self.by_text.get(sample.article.text_key, self.general)(sample, scorer)
+
+
+def cross_validated(choices: Sequence[EditorsChoice], prior: LinearPicker) -> dict[str, _Array]:
+    """Tell whether each article's pick is gold, times 100.
+
+    It is picked by a fit without it, by the prior, by each signal alone, and by chance.
+    """
+    pickers = {"fixed": prior}
+    varies = np.any([np.ptp(_signal_table(choice), axis=0) for choice in choices], axis=0)
+    for name in np.array(list(SPREADS))[varies].tolist():
+        pickers[name] = LinearPicker({name: -1 if name == "upright" else 1})
     # With few articles the deal into folds matters, so the mean of several is taken.
-    deals, fitted = min(5, 1 + 400 // len(labelled)), np.zeros(len(labelled))
-    for seed in range(deals):
-        order = np.random.default_rng(seed).permutation(len(labelled))
-        for held in _folds(len(labelled), _FOLDS):
-            picker = fit([labelled[index] for index in order[~held]], fixed, "")
-            fitted[order[held]] += _hits(picker, [labelled[index] for index in order[held]]) / deals
-    chance = 100 * np.array([np.mean(choice.gold) for choice in labelled])
-    others = {name: _hits(picker, labelled) for name, picker in pickers.items()}
-    return {"fitted": fitted, **others, "chance": chance}
+    fitter, deals = Fitter(choices, prior), range(min(5, 1 + 400 // len(choices)))
+    fitted = [hits(HeldOutPicker(prior, fitter.held_out(deal)), choices) for deal in deals]
+    chance = 100 * np.array([np.mean(choice.gold) for choice in choices])
+    others = {name: hits(picker, choices) for name, picker in pickers.items()}
+    return {"fitted": np.mean(fitted, 0), **others, "chance": chance}
 
 
-def _hits(picker: LinearPicker, labelled: Sequence[EditorsChoice]) -> _Array:
-    return np.array([100.0 * c.gold[picker(c.sample, c.scorer).order[0]] for c in labelled])
+def hits(picker: Picker, choices: Sequence[EditorsChoice]) -> _Array:
+    return np.array([100.0 * choice.is_picked_by(picker) for choice in choices])
 
 
-def _choices(labelled: Sequence[EditorsChoice], looks: list[_Array]) -> _Choices:
-    shape = len(labelled), max(map(len, looks))
-    features = np.zeros((*shape, len(SIGNALS) + looks[0].shape[1]))
-    gold, present = np.zeros(shape, bool), np.zeros(shape, bool)
-    for row, (choice, look) in enumerate(zip(labelled, looks, strict=True)):
-        signals, n = signals_of(choice.sample, choice.scorer), len(look)
-        own = np.column_stack([*(signals.get(name, np.zeros(n)) for name in SIGNALS), look])
-        features[row, :n], gold[row, :n], present[row, :n] = own - own.mean(0), choice.gold, True
-    return _Choices(features, gold, present)
+def _signal_table(choice: EditorsChoice) -> _Array:
+    signals, absent = signals_of(choice.sample, choice.scorer), np.zeros(len(choice.gold))
+    return np.column_stack([signals.get(name, absent) for name in SPREADS])
 
 
-def _folds(count: int, folds: int) -> Iterator[NDArray[np.bool_]]:
-    return (np.arange(count) % folds == fold for fold in range(min(folds, count)))
+def _centred(values: _Array) -> _Array:
+    """Subtract an article's mean, since only the differences between its images count."""
+    centred: _Array = values - values.mean(0)
+    return centred

@@ -1,41 +1,22 @@
-"""Choosing an article's image. No reference summary and no gold label is read here."""
+"""The picker: a weighted sum of signals. No reference summary and no gold label is read here."""
 
 import json
-import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from standfirst.data.errors import StandfirstError, one_line
 from standfirst.data.samples import Sample
 from standfirst.data.settings.picking import PickSettings
-from standfirst.data.store.atomic import write_json
+from standfirst.data.store.atomic import write_text
 from standfirst.data.store.formats import require_format
-from standfirst.model.interfaces import Pick, Signals
+from standfirst.model.interfaces import Pick
+from standfirst.model.picker.signals import signals_of
 
-SIGNALS = ("scorer", "title", "lead", "position", "seen")
-FORMAT, PICKER = 1, "picker.json"
-
-
-def signals_of(sample: Sample, scorer: list[float]) -> Signals:
-    """Those that exist: an untuned model has no scorer, and a bare image no title."""
-    values = {
-        "scorer": scorer,
-        "title": sample.teacher.get("title", []),
-        "lead": sample.teacher.get("lead", []),
-        "position": [
-            -math.log1p(index) for index in sample.images
-        ],  # Editors put the best one early.
-        "seen": [relevance.in_story for relevance in sample.relevances],
-    }
-    return {name: np.array(signal, float) for name, signal in values.items() if len(signal)}
-
-
-def best_image(sample: Sample, scores: NDArray[np.float64] | None) -> int | None:
-    """An index into the article's images."""
-    return None if scores is None or not len(scores) else sample.images[int(np.argmax(scores))]
+FORMAT = 2  # Format 1 has fewer signals, and no `texts`.
+PICKER = "picker.json"
+SHIPPED = Path(__file__).parent  # benchmarks/picks.py fits the picker that lies here.
 
 
 @dataclass(frozen=True)
@@ -43,11 +24,17 @@ class LinearPicker:
     weights: dict[str, float]
     look: list[float] = field(default_factory=list)  # what editors favour, in the teacher's space
     teacher: str = ""  # the identity of the one whose logits it was fitted to
-    articles: int = 0  # that it was fitted to
+    articles: int = 0  # of the user's, that it was fitted to
+    texts: list[str] = field(default_factory=list)  # their keys
 
     @classmethod
-    def fixed(cls, settings: PickSettings) -> "LinearPicker":
-        return cls({name: getattr(settings, name) for name in SIGNALS})
+    def unfitted(cls, settings: PickSettings, teacher: str = "") -> "LinearPicker":
+        """Return the recipe's own weights, or else those that were fitted to other sites."""
+        if weights := settings.set_weights():
+            return cls(weights)
+        shipped = cls.load(SHIPPED)
+        assert shipped is not None
+        return shipped if shipped.teacher == teacher else replace(shipped, look=[], teacher=teacher)
 
     @classmethod
     def load(cls, folder: Path) -> "LinearPicker | None":
@@ -61,15 +48,14 @@ class LinearPicker:
             raise StandfirstError(f"{path} is damaged: {one_line(error)}") from None
 
     def save(self, folder: Path) -> None:
-        write_json(folder / PICKER, {"format": FORMAT, **asdict(self)})
+        write_text(folder / PICKER, json.dumps({"format": FORMAT, **asdict(self)}) + "\n")
 
     def __call__(self, sample: Sample, scorer: list[float]) -> Pick:
         if not sample.images:
             return Pick([], {}, None)
         signals = signals_of(sample, scorer)
-        terms = {
-            name: w * signals[name] for name, w in self.weights.items() if w and name in signals
-        }
+        weighed = (name for name, weight in self.weights.items() if weight and name in signals)
+        terms = {name: self.weights[name] * signals[name] for name in weighed}
         if not terms:  # as in the paper's recipe before any training
             fallback = "title" if "title" in signals else "position"
             terms = {fallback: signals[fallback]}
@@ -78,11 +64,12 @@ class LinearPicker:
         order = np.argsort(-np.sum(list(terms.values()), 0), kind="stable").tolist()
         if len(order) == 1:
             return Pick(order, terms, "only_image")
-        return Pick(order, terms, max(terms, key=lambda n: terms[n][order[0]] - terms[n][order[1]]))
+        best, next_best = order[:2]
+        return Pick(order, terms, max(terms, key=lambda n: terms[n][best] - terms[n][next_best]))
 
 
 def distinct_top(sample: Sample, order: list[int], settings: PickSettings) -> list[int]:
-    """The first `top` of these, less any that nearly repeats one before it."""
+    """Take the first `top` of these, less any that nearly repeats one before it."""
     if settings.top == 1 or not order:
         return order[:1]
     embeddings, kept = np.array(sample.embeddings, np.float32), list[int]()

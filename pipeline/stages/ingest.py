@@ -38,7 +38,7 @@ _IMAGE_COLUMNS = (
 
 @dataclass
 class Ingest(Stage):
-    references: bool = True  # False drops summaries, splits and gold images: new articles need none
+    references: bool = True  # False drops summaries and splits, which new articles do not need
 
     name = "ingest"
     version = 3
@@ -80,7 +80,7 @@ class Ingest(Stage):
             if self.references:
                 separate_summary(draft)
             else:
-                draft = replace(draft, summary=[], gold_images=[], added_images=[], split="test")
+                draft = replace(draft, summary=[], split="test")
             return _row(draft)
         except (ValueError, RecursionError) as error:  # from a parser, on this document alone
             raise BadInput(f"it cannot be read: {one_line(error)}") from None

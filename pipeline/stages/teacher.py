@@ -55,7 +55,7 @@ class Teacher(Stage):
         return cls(vision.teacher, identity, vision.precision)
 
     def inputs(self, upstream: Upstream) -> Keyed:
-        vision, cap = upstream.rows("vision"), upstream.plan.recipe.vision.max_images
+        vision, cap = upstream.rows("vision"), upstream.plan.max_images
         failed = set(upstream.statuses["vision"].failures)
         for article, labels in upstream.part.labelled():
             if failed.issuperset(article.image_keys[:cap]):
@@ -75,7 +75,7 @@ class Teacher(Stage):
     def export(cls, upstream: Upstream) -> Exported:
         vision, rows = upstream.rows("vision"), upstream.rows(cls.name)
         for article, labels in upstream.corpus.labelled():
-            encoded = article.encoded_images(vision, upstream.plan.recipe.vision.max_images)
+            encoded = article.encoded_images(vision, upstream.plan.max_images)
             logits = row_values(rows, teacher_key(article, labels, encoded))
             yield {"id": article.id, "images": [article.images[i] for i in encoded], **logits}
 
