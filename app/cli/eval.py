@@ -10,7 +10,6 @@ from standfirst.cli.options import (
     add_work_options,
     open_workspace,
 )
-from standfirst.data.errors import StandfirstError
 from standfirst.data.outputs import require_report_path
 from standfirst.display import print_json, print_text, table
 from standfirst.evaluate import captions as caption_evaluation
@@ -39,11 +38,10 @@ def main(args: Namespace) -> None:
     if task == "summarize":
         report = summary_evaluation.evaluate_summaries(workspace, checkpoints, args.report)
         board = summary_evaluation.scoreboard(report)
-    elif checkpoints:
-        report = caption_evaluation.evaluate_captions(workspace, checkpoints[0], args.report)
-        board = caption_evaluation.scoreboard(report)
     else:
-        raise StandfirstError("no captioner is trained here: run `standfirst train --task caption`")
+        best = checkpoints[0] if checkpoints else None
+        report = caption_evaluation.evaluate_captions(workspace, best, args.report)
+        board = caption_evaluation.scoreboard(report)
     if args.json:
         print_json(report)
     else:

@@ -3,12 +3,18 @@
 import logging
 import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from functools import partial
 from pathlib import Path
 
+from standfirst.data.corpora import scan
 from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import parse_assignments
+from standfirst.data.store.cache import Cache
 from standfirst.data.store.work_folder import WorkFolder
-from standfirst.pipeline.plan import RunOptions
+from standfirst.pipeline.plan import Plan, RunOptions
+from standfirst.pipeline.planner import Pipeline
+from standfirst.pipeline.upstream import Upstream
+from standfirst.plans import resolve_recipe
 from standfirst.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -27,7 +33,7 @@ def add_work_options(parser: ArgumentParser) -> None:
     add("--kg", metavar="PATH", help="a knowledge graph; 'corpus', the default, builds one")
     add("--gallery", metavar="DIR", help="DIR/<Person Name>/<photos>, to name faces; or 'none'")
     add("--cache", metavar="DIR", help="keep the shards here, to share them between work folders")
-    _add_recipe_options(parser)
+    add_recipe_options(parser)
     _add_run_options(parser, max_failed=0.05)
 
 
@@ -40,7 +46,7 @@ def add_input_options(parser: ArgumentParser) -> None:
     add("--gallery", metavar="DIR", help="DIR/<Person Name>/<photos>, to name faces")
     add_report_option(parser)
     add_json_option(parser)
-    _add_recipe_options(parser)
+    add_recipe_options(parser)
     _add_run_options(parser, max_failed=1)
     add_part_option(parser)
 
@@ -86,6 +92,17 @@ def open_workspace(args: Namespace) -> Workspace:
     return Workspace(work, run_options(args), given)
 
 
+def read_references(args: Namespace) -> tuple[Upstream, list[str]]:
+    """Ingest `--corpus` in scratch space. Also return the split to score, if one is asked for."""
+    settings = parse_assignments(args.set)
+    recipe = resolve_recipe(None, None, args.recipe, settings)
+    entries = partial(scan, args.corpus, recipe.columns)
+    pipeline = Pipeline(Plan(recipe, Cache(), entries, options=RunOptions(max_failed=1)))
+    pipeline.run("ingest")
+    is_asked = "eval.split" in settings or recipe.eval.split != "test"
+    return pipeline.upstream, [recipe.eval.split] if is_asked else []
+
+
 def run_options(args: Namespace) -> RunOptions:
     part = getattr(args, "part", (0, 1))
     if part != (0, 1) and "inputs" in args and not args.work:
@@ -108,7 +125,7 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def _add_recipe_options(parser: ArgumentParser) -> None:
+def add_recipe_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--recipe", metavar="NAME_OR_FILE", help="default, small, paper or a TOML file")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting")

@@ -1,28 +1,41 @@
-"""Testing two evaluations of the same articles against each other."""
+"""Testing two systems' results for the same articles or images against each other."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from standfirst.data.errors import StandfirstError
-from standfirst.model.metrics.statistics import column, paired_test
-from standfirst.model.metrics.summaries import METRICS
+from standfirst.evaluate.submissions import Row, Submission, captions_against, scored_against
+from standfirst.model.metrics.statistics import column, mean, paired_test
 
 
-def compare(first: Path, second: Path) -> dict[str, dict[str, Any]]:
-    left, right = (
-        {key: row["scores"] for key, row in read_predictions(path).items()}
-        for path in (first, second)
-    )
-    if left.keys() != right.keys():
-        raise StandfirstError(f"{first} and {second} hold other articles, so they cannot be paired")
+def paired_tests(first: Sequence[Row], second: Sequence[Row]) -> dict[str, dict[str, Any]]:
+    """Test each score that both sides have. Their rows are of the same articles, in one order."""
+    pairs = [(left["scores"], right["scores"]) for left, right in zip(first, second, strict=True)]
     tests = {}
-    for name in METRICS:
-        if both := [key for key in left if name in left[key] and name in right[key]]:
-            tests[name] = paired_test(
-                *(column([side[k] for k in both], name) for side in (left, right))
-            )
+    for name in dict.fromkeys(name for left, right in pairs for name in left if name in right):
+        both = [pair for pair in pairs if name in pair[0] and name in pair[1]]
+        left, right = (column(side, name) for side in zip(*both, strict=True))
+        tests[name] = {"first": mean(left), "second": mean(right), **paired_test(left, right)}
     return tests
+
+
+def scored_by_their_references(submissions: Sequence[Submission], scorer: str) -> list[list[Row]]:
+    """Score the files afresh against the references that `eval` saved in one of them, or both."""
+    first = submissions[0]
+    field = "references" if first.has_captions else "reference"
+    saved = [s for s in submissions if all(field in row for row in s.rows)]
+    if not saved:
+        raise StandfirstError("neither file was saved by eval, with its references: give --corpus")
+    articles = [sorted(zip(s.names(), (r.get("key") for r in s.rows), strict=True)) for s in saved]
+    if articles[0] != articles[-1]:
+        paths = " and ".join(str(submission.path) for submission in saved)
+        raise StandfirstError(f"{paths} hold other articles, so they cannot be paired")
+    if first.has_captions:
+        return [captions_against(submission, saved[0].rows)[0] for submission in submissions]
+    keys = [row | {"gold_images": row.get("goldimages") or []} for row in saved[0].rows]
+    return [scored_against(submission, keys, scorer)[0] for submission in submissions]
 
 
 def read_predictions(path: Path) -> dict[tuple[str, str], dict[str, Any]]:

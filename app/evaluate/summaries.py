@@ -7,6 +7,8 @@ from typing import Any
 
 from standfirst.data.errors import StandfirstError
 from standfirst.data.graphs.graph import EmbeddedGraph
+from standfirst.data.recipe import Recipe
+from standfirst.data.samples import Shards, fair_gold_images
 from standfirst.data.store.shards import read_shard
 from standfirst.evaluate.saving import Scoreboard, save_evaluation
 from standfirst.model.checkpoint import Checkpoint
@@ -48,30 +50,39 @@ def evaluate_summaries(
         pairs = zip(shards.labelled_samples(shards.corpus), generated, strict=True)
         runs.append(scored_predictions(pairs, pickers[-1], recipe))
     rows = averaged(runs)
-    scores = [row["scores"] for row in rows]
-    report = {
-        **means(scores),
-        "intervals": intervals(scores),
-        "baselines": baselines(
-            shards.labelled_samples(shards.corpus), recipe.eval.rouge, recipe.decode.word_range()
-        ),
-        "split": recipe.eval.split,
-        "articles": len(rows),
-        "with_gold_images": sum("ip" in row for row in scores),
-        "gold_left_out": sum(bool(r["gold_images"]) and "ip" not in r["scores"] for r in rows),
-        "rouge_scorer": SCORER_NAMES[recipe.eval.rouge],
+    report = summary_report(rows, shards, recipe) | {
         "picker": {"weights": pickers[0].weights, "fitted_to": pickers[0].articles},
         "checkpoints": [str(checkpoint.folder) for checkpoint in checkpoints],
     }
-    if left_out := report["gold_left_out"]:
+    cards = _cards(upstream, pickers[0], runs[0])
+    merits = [row["scores"].get("rouge1", 1) + row["scores"].get("ip", 1) for row in rows]
+    folder = workspace.work.folder
+    return save_evaluation(folder, rows, report, scoreboard(report), merits, cards, page)
+
+
+def summary_report(rows: list[dict[str, Any]], shards: Shards, recipe: Recipe) -> dict[str, Any]:
+    """Sum up the scored rows of the shards' corpus, beside the baselines."""
+    scores, corpus = [row["scores"] for row in rows], shards.corpus
+    labelled = corpus.labelled()
+    left_out = sum(bool(one[1].gold_images) and not fair_gold_images(*one) for one in labelled)
+    if left_out:
         log.warning(
             f"{left_out:,} articles are left out of image precision, since their gold image is not "
             "among their own images"
         )
-    cards = _cards(upstream, pickers[0], runs[0])
-    merits = [row.get("rouge1", 1) + row.get("ip", 1) for row in scores]
-    folder = workspace.work.folder
-    return save_evaluation(folder, rows, report, scoreboard(report), merits, cards, page)
+    trivial = baselines(
+        shards.labelled_samples(corpus), recipe.eval.rouge, recipe.decode.word_range()
+    )
+    return {
+        **means(scores),
+        "intervals": intervals(scores),
+        "baselines": trivial,
+        "split": recipe.eval.split,
+        "articles": len(rows),
+        "with_gold_images": sum("ip" in row for row in scores),
+        "gold_left_out": left_out,
+        "rouge_scorer": SCORER_NAMES[recipe.eval.rouge],
+    }
 
 
 def scoreboard(report: dict[str, Any]) -> Scoreboard:

@@ -37,7 +37,7 @@ def read_results(paths: Iterable[Path]) -> list[Proposal]:
     proposals: dict[tuple[str, str], Proposal] = {}
     for path in paths:
         try:
-            for number, record in _records(path):
+            for number, record in table_records(path):
                 row = _row(record, number)
                 post = row["id"], row["source"]
                 proposal = proposals.setdefault(post, Proposal(*post))
@@ -80,7 +80,7 @@ def _row(record: dict[str, Any], number: int) -> dict[str, str]:
     return row
 
 
-def _records(path: Path) -> _Rows:
+def table_records(path: Path) -> _Rows:
     """Yield each row by the plain names of its columns."""
     kind = kind_of(path)
     if not path.is_file():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from standfirst.data.store.atomic import write_json, write_text
-from standfirst.evaluate.comparison import compare
+from standfirst.evaluate.comparison import paired_tests, read_predictions
 from standfirst.evaluate.summaries import evaluate_summaries
 from standfirst.model.checkpoint import Checkpoint
 from standfirst.reproduce.tables import plot_alphas, tables
@@ -46,8 +46,11 @@ def reproduce(workspace: Workspace, alphas: Sequence[float]) -> tuple[dict[str, 
         log.info(f"== evaluating {name}")
         checkpoints = [Checkpoint.open(folder) for folder, _ in run.best()]
         results[name] = evaluate_summaries(replace(workspace, settings={}), checkpoints)
-        pair = (Path(results[system]["predictions"]) for system in (name, "EGMS"))
-        results[name]["against_egms"] = compare(*pair)
+        # By the stored scores, which are means over the run's best checkpoints.
+        saved = (
+            read_predictions(Path(results[system]["predictions"])) for system in (name, "EGMS")
+        )
+        results[name]["against_egms"] = paired_tests(*(list(rows.values()) for rows in saved))
 
     path = work.folder / RESULTS
     text = tables(results, work.corpus or "", work.recipe_name or "default")

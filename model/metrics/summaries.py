@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from standfirst.data.recipe import Recipe
 from standfirst.data.samples import LabelledSample, Sample
 from standfirst.data.settings.decoding import WordRange
-from standfirst.data.text import split_sentences
-from standfirst.model.interfaces import GeneratedSummary
+from standfirst.data.text import detokenize, is_tokenized, split_sentences
+from standfirst.model.interfaces import GeneratedSummary, Picker
 from standfirst.model.metrics.rouge import ROUGES, rouge
 from standfirst.model.metrics.statistics import Scores, column, image_precision, interval, mean
 from standfirst.model.picker.signals import best_image, signals_of
-from standfirst.model.picker.weights import LinearPicker
 
 METRICS = {
     "rouge1": "R-1",
@@ -26,40 +27,50 @@ METRICS = {
 
 
 def scored_predictions(
-    results: Iterable[tuple[LabelledSample, GeneratedSummary]], picker: LinearPicker, recipe: Recipe
+    results: Iterable[tuple[LabelledSample, GeneratedSummary]], picker: Picker, recipe: Recipe
 ) -> list[dict[str, Any]]:
     """Score each article. `ip_scorer` is for EGMS's scorers alone, as in the paper."""
-    rows, has_scorer = list[dict[str, Any]](), False
+    rows = []
     for labelled, generated in results:
-        sample, labels = labelled.sample, labelled.labels
-        article, signals = sample.article, signals_of(sample, generated.scores)
+        sample = labelled.sample
         pick = picker(sample, generated.scores)
-        picks = [article.images[sample.images[index]] for index in pick.order[:1]]
-        scores = image_precision(picks, labelled.gold_images)
-        by_scorer = _name(sample, best_image(sample, signals.get("scorer")))
-        has_scorer |= bool(by_scorer)
-        if scores:
-            scores["ip_scorer"] = image_precision(by_scorer, labelled.gold_images)["ip"]
-        rows.append(
-            {
-                "id": article.id,
-                "key": article.text_key,
-                "summary": generated.summary,
-                "image": picks[0] if picks else None,
-                "decided_by": pick.decided_by,
-                "reference": labels.summary,
-                "gold_images": labels.gold_images,
-                "scores": scores,
-            }
-        )
-    referenced = [row for row in rows if row["reference"]]
-    pairs = [(row["reference"], "\n".join(split_sentences(row["summary"]))) for row in referenced]
-    for row, scores in zip(referenced, rouge(pairs, recipe.eval.rouge), strict=True):
+        image = _name(sample, sample.images[pick.order[0]] if pick.order else None)
+        by_scorer = _name(sample, best_image(sample, np.array(generated.scores)))
+        prediction = {
+            "summary": generated.summary,
+            "image": image[0] if image else None,
+            "decided_by": pick.decided_by,
+            "scorer_image": by_scorer[0] if by_scorer else None,
+        }
+        rows.append(answers(labelled) | prediction)
+    return with_scores(rows, recipe.eval.rouge)
+
+
+def answers(labelled: LabelledSample) -> dict[str, Any]:
+    """Return the part of a row of predictions that comes from the corpus."""
+    article = labelled.sample.article
+    return {
+        "id": article.id,
+        "key": article.text_key,
+        "reference": labelled.labels.summary,
+        "gold_images": labelled.gold_images,
+    }
+
+
+def with_scores(rows: Sequence[dict[str, Any]], scorer: str) -> list[dict[str, Any]]:
+    """Score each row's `summary` and `image` against its `reference` and `gold_images`."""
+    has_scorer = any(row.get("scorer_image") for row in rows)
+    scored: list[dict[str, Any]] = []
+    for row in rows:
+        scores = image_precision([row["image"]], row["gold_images"])
+        if scores and has_scorer:
+            scores["ip_scorer"] = image_precision([row["scorer_image"]], row["gold_images"])["ip"]
+        scored.append(row | {"scores": scores})
+    referenced = [row for row in scored if row["reference"]]
+    pairs = [(row["reference"], _as_lines(row["summary"])) for row in referenced]
+    for row, scores in zip(referenced, rouge(pairs, scorer), strict=True):
         row["scores"] |= scores
-    if not has_scorer:
-        for row in rows:
-            row["scores"].pop("ip_scorer", None)
-    return rows
+    return scored
 
 
 def averaged(runs: list[list[dict[str, Any]]]) -> list[dict[str, Any]]:
@@ -132,3 +143,8 @@ def intervals(rows: list[Scores]) -> dict[str, list[float] | None]:
 
 def _name(sample: Sample, image: int | None) -> list[str]:
     return [] if image is None else [sample.article.images[image]]
+
+
+def _as_lines(summary: str) -> str:
+    """Put a sentence on each line, and undo any tokenisation, as `ingest` does to a reference."""
+    return "\n".join(split_sentences(detokenize(summary) if is_tokenized(summary) else summary))

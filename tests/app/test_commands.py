@@ -103,8 +103,10 @@ def test_make_reproduce_runs_the_paper_recipe_and_its_ratings(cli, msmo, models,
         "compare", results["EGMS"]["predictions"], results["BART"]["predictions"], "--json"
     ).json
     assert paired["rouge1"]["difference"] == pytest.approx(
-        results["EGMS"]["rouge1"] - results["BART"]["rouge1"], abs=0.02
+        paired["rouge1"]["first"] - paired["rouge1"]["second"], abs=0.02
     )
+    gap = results["BART"]["rouge1"] - results["EGMS"]["rouge1"]
+    assert results["BART"]["against_egms"]["rouge1"]["difference"] == pytest.approx(gap, abs=0.02)
 
     sheet = Path(cli("sheet", "--articles", "2", "--json").json["sheet"])
     assert "w/o" not in sheet.read_text() and "BART" not in sheet.read_text()

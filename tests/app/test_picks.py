@@ -7,6 +7,7 @@ import pytest
 from builders import photo, write_jsonl
 from detectors import sign
 
+from standfirst import Summarizer
 from standfirst.cli.demo import SAMPLE
 
 
@@ -73,6 +74,8 @@ def test_a_sign_wins_the_pick_and_is_linked_to_the_graph(cli, tiny):
         "pick.title=0",
         "--set",
         "pick.lead=0",
+        "--set",
+        "pick.signs=true",
         "--json",
     )
     joined = cli("summarize", *given, "--top", "3", "--set", "pick.duplicate=0.998").json
@@ -85,3 +88,40 @@ def test_a_sign_wins_the_pick_and_is_linked_to_the_graph(cli, tiny):
         ["NASA"],
         ["NASA"],
     ]
+
+
+def test_summarize_fits_to_an_archives_lead_images_and_runs_no_ocr(cli, tiny):
+    posts = [row | {"gold_images": row["images"][2:] if row["id"] < 20 else []} for row in rows()]
+    given = "--recipe", tiny, "--captioner", "none", "--work", "work", "--json"
+    outcome = cli("summarize", write_jsonl("c.jsonl", posts), *given)
+    assert "lead images of 20 articles" in outcome.err and "the editor's for 0%" in outcome.err
+    assert (
+        sum(
+            row["image"] == post["images"][2]
+            for row, post in zip(outcome.lines, posts, strict=True)
+        )
+        > 18
+    )
+    assert not Path("work/stages/ocr").exists()
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_posts_own_label_does_not_move_its_scores(cli, tiny, stored):
+    def scores(gold, work):
+        posts = list(rows())
+        posts[0]["gold_images"] = [posts[0]["images"][gold]]
+        corpus = write_jsonl(f"{work}.jsonl", posts)
+        if stored:
+            assert cli("picker", "--corpus", corpus, "--recipe", tiny, "--work", work).status == 0
+        results = Summarizer(recipe=str(tiny), work=work, captioner="none").summarize(corpus)
+        return [[image.score for image in result.images] for result in results]
+
+    first, second = scores(0, "a"), scores(2, "b")
+    assert first[0] == pytest.approx(second[0]) and first[-1] != pytest.approx(second[-1])
+
+
+def test_the_fifteenth_image_can_be_picked(cli, tiny):
+    images = [photo(seed) for seed in range(15)]
+    summarizer = Summarizer(recipe=str(tiny), captioner="none", settings={"pick.position": -9999})
+    (result,) = summarizer.summarize({"text": "A story.", "images": images})
+    assert len(result.images) == 15 and result.images[0].source.content == images[14]
