@@ -7,6 +7,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import archive
 import captions
 import commands
 import entities
@@ -54,6 +55,8 @@ OTHERS = {
     "graph-memory": entities.largest_trained_graph,
     "face-banners": faces.banners,
     "large-graph": entities.large_graph,
+    "archive-scale": archive.scale,
+    "archive-kills": archive.kills,
     "ingest": scale.ingest,
     "training-memory": scale.training_memory,
 }
