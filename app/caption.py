@@ -137,7 +137,7 @@ def alt_text(caption: str, image_name: str) -> str | None:
 def without_alt_text(corpus: Corpus) -> frozenset[str]:
     """Collect the keys of the images that lack alt text in any article."""
     keys = set()
-    for row in corpus.read("image_keys", "images", "captions"):
+    for row in corpus.read("image_keys", "images", "alt_texts"):
         for key, name, caption in zip(*row.values(), strict=True):
             if not alt_text(caption, name):
                 keys.add(key)
@@ -150,7 +150,7 @@ def caption_results(upstream: Upstream, only_missing: bool) -> Iterator[Caption]
     detections = upstream.detections()
     for article in corpus.articles():
         source, source_hash = corpus.source_of(article)
-        for image, caption in zip(corpus.images_of(article), article.captions, strict=True):
+        for image, caption in zip(corpus.images_of(article), article.alt_texts, strict=True):
             existing = alt_text(caption, image.name)
             if existing and only_missing:
                 continue

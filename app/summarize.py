@@ -146,7 +146,7 @@ def picked_without_alt_text(upstream: Upstream, picker: Picker) -> frozenset[str
     for sample, _, pick in picks(upstream, upstream.part, picker):
         article = sample.article
         for index in (sample.images[place] for place in pick.order[:1]):
-            if not alt_text(article.captions[index], article.images[index]):
+            if not alt_text(article.alt_texts[index], article.images[index]):
                 keys.add(article.image_keys[index])
     return frozenset(keys)
 
@@ -160,7 +160,7 @@ def summary_results(
         images, caption = upstream.corpus.images_of(sample.article), None
         if pick.order:
             best = sample.images[pick.order[0]]
-            caption = alt_text(sample.article.captions[best], images[best].name)
+            caption = alt_text(sample.article.alt_texts[best], images[best].name)
             if not caption and written:
                 caption = written(images[best])
         yield summary_of(shards, sample, generated, pick, upstream.plan.recipe.pick, caption)

@@ -50,10 +50,12 @@ def _tiny_recipe(folder: Path) -> Path:
 
     save_bart(folder / "bart")
     save_clip(folder / "clip")
-    settings = (
-        'vision.model = "clip"\nmodel.text = "bart"\ndecode = { max_length = 8, beams = 1 }\n'
-    )
-    (folder / "tiny.toml").write_text(settings)
+    settings = [
+        'vision.model = "clip"',
+        'model.text = "bart"',
+        "decode = { max_length = 8, beams = 1, edit = false }",
+    ]
+    (folder / "tiny.toml").write_text("\n".join(settings))
     return folder / "tiny.toml"
 
 

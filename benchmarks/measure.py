@@ -1,6 +1,7 @@
 """Timing whole commands, with their memory."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -17,9 +18,11 @@ class Measured:
     peak_mb: int  # resident, over the command and its workers
     own_mb: int  # the same without mapped files, which the system can drop at will
     output: str
+    cpu_seconds: float = 0  # which other work on the machine hardly changes
 
     def figures(self):
-        return {"seconds": round(self.seconds, 1), "peak_mb": self.peak_mb, "own_mb": self.own_mb}
+        times = {"seconds": round(self.seconds, 1), "cpu_seconds": round(self.cpu_seconds, 1)}
+        return times | {"peak_mb": self.peak_mb, "own_mb": self.own_mb}
 
     def rows(self):
         return list(map(json.loads, self.output.splitlines()))
@@ -35,6 +38,7 @@ class Measured:
 
 def measure(*command) -> Measured:
     started, peak, own = time.perf_counter(), 0, 0
+    cpu_before = _children_cpu()
     with TemporaryFile("w+") as output:
         process = subprocess.Popen(list(map(str, command)), stdout=output)
         while process.poll() is None:
@@ -45,7 +49,8 @@ def measure(*command) -> Measured:
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
-        return Measured(seconds, peak // 1024, own // 1024, output.read())
+        cpu = _children_cpu() - cpu_before
+        return Measured(seconds, peak // 1024, own // 1024, output.read(), cpu)
 
 
 def standfirst(*arguments) -> Measured:
@@ -86,3 +91,7 @@ def _memory(pid):
         yield sizes["VmRSS:"], sizes["RssAnon:"]
         for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
             yield from _memory(child)
+
+
+def _children_cpu():
+    return os.times().children_user + os.times().children_system

@@ -55,6 +55,8 @@ OTHERS = {
     "graph-memory": entities.largest_trained_graph,
     "face-banners": faces.banners,
     "large-graph": entities.large_graph,
+    "wordpress": scale.wordpress,
+    "parquet-images": scale.parquet_images,
     "archive-scale": archive.scale,
     "archive-kills": archive.kills,
     "ingest": scale.ingest,

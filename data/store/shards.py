@@ -26,8 +26,7 @@ from standfirst.data.store.rows import Keys, Rows
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-SHARD_BYTES = 256 << 20
-_SMALL_BYTES = SHARD_BYTES // 4
+SHARD_BYTES = 64 << 20  # A stage commits when it has so many, and smaller shards are merged.
 _MOST_SMALL_SHARDS = 32  # Each is a memory map, of which Linux allows a process 65,530.
 
 
@@ -193,11 +192,11 @@ class Store:
 def _to_merge(folder: Path) -> Sequence[Path]:
     """Choose the smallest shards, if there are too many, so that a row is rarely copied."""
     sizes = sorted((path.stat().st_size, path) for path in folder.glob("*.arrow"))
-    small = [(size, path) for size, path in sizes if size < _SMALL_BYTES]
+    small = [(size, path) for size, path in sizes if size < SHARD_BYTES]
     if len(small) <= _MOST_SMALL_SHARDS:
         return []
     most = max(_MOST_SMALL_SHARDS // 2, min(len(small) - _MOST_SMALL_SHARDS, 2000))
-    fitting = np.cumsum([size for size, _ in small[:most]]) <= SHARD_BYTES
+    fitting = np.cumsum([size for size, _ in small[:most]]) <= 4 * SHARD_BYTES
     return sorted(path for _, path in small[: fitting.sum()])
 
 
