@@ -44,7 +44,7 @@ class Recipe(Section):
     stages: dict[str, dict[str, Any]] = Field(default={})  # Installed stages check their own.
 
     def changed(self, *assignments: str) -> "Recipe":
-        """This recipe with `section.key=value` assignments, whose values need no quotes."""
+        """Apply `section.key=value` assignments, whose values need no quotes."""
         return self._with(parse_assignments(assignments), "--set")
 
     def settings(self) -> dict[str, Any]:
@@ -81,7 +81,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Local paths made absolute, since work folders and checkpoints are used from elsewhere."""
+    """Make local paths absolute, since work folders and checkpoints are used from elsewhere."""
     paths = {
         name: folder / os.path.expanduser(value)
         for name, value in settings.items()
@@ -95,7 +95,7 @@ def built_in_recipes() -> list[str]:
 
 
 def load_recipe(name: str) -> Recipe:
-    """A built-in recipe, or a TOML file that changes the built-in one named by its `base`."""
+    """Load a built-in recipe, or a TOML file that changes the one named by its `base`."""
     path = BUILT_IN / f"{name}.toml" if name in built_in_recipes() else Path(name)
     choices = ", ".join(built_in_recipes())
     if not path.is_file():

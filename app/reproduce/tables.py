@@ -62,7 +62,7 @@ def tables(results: dict[str, Report], corpus: str, recipe: str) -> str:
 
 
 def plot_alphas(results: dict[float, Report], reference: Report, path: Path) -> None:
-    """Figure 4: each score over that of the recipe's own alpha."""
+    """Draw Figure 4: each score over that of the recipe's own alpha."""
     from matplotlib.figure import Figure
 
     figure, alphas = Figure(figsize=(6, 4), layout="constrained"), sorted(results)

@@ -17,7 +17,7 @@ def digest_bytes(content: bytes) -> str:
 
 
 def digest(*parts: object) -> str:
-    """The key of any JSON values. Paths count as their text, and bytes as their hash."""
+    """Hash any JSON values. Paths count as their text, and bytes as their hash."""
     return digest_bytes(json.dumps(parts, sort_keys=True, default=_plain).encode())
 
 
@@ -26,7 +26,7 @@ def _plain(value: object) -> str:
 
 
 def stamp(path: Path | str) -> tuple[int, int, int] | None:
-    """What changes whenever a file does, without reading it; None if there is no such file.
+    """Return what changes whenever a file does, without reading it; None if it is absent.
 
     The change time catches an edit that keeps the size and restores the modification time.
     """
@@ -59,5 +59,5 @@ def digest_file(path: Path) -> str:
 
 
 def bucket(text: str, buckets: int) -> int:
-    """A stable, evenly spread number below `buckets`."""
+    """Return a stable, evenly spread number below `buckets`."""
     return int(digest(text), 16) % buckets

@@ -23,7 +23,7 @@ def key_array(keys: Iterable[str]) -> Keys:
 
 
 def tensor_column(values: NDArray[Any]) -> pa.Array:
-    """An array of [rows, ...] as nested fixed-size lists, which have no offsets to overflow."""
+    """Store an array of [rows, ...] as nested fixed-size lists, whose offsets cannot overflow."""
     column = pa.array(np.ascontiguousarray(values).reshape(-1))
     for size in reversed(values.shape[1:]):
         column = pa.FixedSizeListArray.from_arrays(column, size)
@@ -31,7 +31,7 @@ def tensor_column(values: NDArray[Any]) -> pa.Array:
 
 
 def tensor_view(column: pa.Array) -> NDArray[Any]:
-    """The inverse of `tensor_column`, with no copy."""
+    """Undo `tensor_column`, with no copy."""
     shape = [len(column)]
     while pa.types.is_fixed_size_list(column.type):
         shape.append(column.type.list_size)
@@ -65,24 +65,23 @@ class Rows:
         return np.argsort(self.keys, kind="stable")
 
     def locate(self, keys: Keys) -> Positions:
-        """Each key's position, or -1."""
+        """Find each key's position, or -1."""
         if not len(self):
             return np.full(len(keys), -1)
         nearest = self._order.take(self.keys.searchsorted(keys, sorter=self._order), mode="clip")
         return np.where(self.keys[nearest] == keys, nearest, -1)
 
     def position(self, key: str) -> int:
-        index = self.keys.searchsorted(wanted := key.encode(), sorter=self._order)
-        return (
-            int(self._order[index])
-            if index < len(self) and self.keys[self._order[index]] == wanted
-            else -1
-        )
+        wanted = key.encode()
+        rank = self.keys.searchsorted(wanted, sorter=self._order)
+        if rank == len(self) or self.keys[self._order[rank]] != wanted:
+            return -1
+        return int(self._order[rank])
 
     def read(
         self, positions: Positions, columns: Sequence[str] | None = None
     ) -> Iterator[dict[str, Any]]:
-        """The rows at these positions, in that order, a few in memory at a time."""
+        """Yield the rows at these positions, in that order, a few in memory at a time."""
         for start in range(0, len(positions), _ROWS_AT_ONCE):
             some = positions[start : start + _ROWS_AT_ONCE]
             found: dict[int, dict[str, Any]] = {}
@@ -94,7 +93,7 @@ class Rows:
             yield from (found[position] for position in some.tolist())
 
     def slice(self, position: int) -> pa.RecordBatch:
-        """One row, with no copy."""
+        """Return one row, with no copy."""
         number = self._batch_of(position)
         return self.batches[number].slice(position - self._starts[number], 1)
 
@@ -103,7 +102,7 @@ class Rows:
         return self.slice(position) if position >= 0 else None
 
     def table(self, keys: Keys) -> pa.Table:
-        """The rows with these keys, in the shards' order, with no copy."""
+        """Gather the rows with these keys, in the shards' order, with no copy."""
         wanted, pieces = np.isin(self.keys, keys), []
         for batch, start in zip(self.batches, self._starts, strict=False):
             edges = np.flatnonzero(np.diff(wanted[start : start + len(batch)], prepend=0, append=0))
@@ -111,7 +110,7 @@ class Rows:
         return pa.Table.from_batches(pieces) if pieces else pa.table({})
 
     def tensors(self, keys: Sequence[str], column: str) -> list[NDArray[Any]]:
-        """Views of a tensor column, for keys that are all present."""
+        """Return views of a tensor column, for keys that are all present."""
         positions = self.locate(key_array(keys)).tolist()
         if not positions:
             return []

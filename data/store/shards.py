@@ -78,7 +78,7 @@ class Store:
     """The rows of one stage under one fingerprint."""
 
     def __init__(self, cache: Path, stage: str, settings: Mapping[str, Any]) -> None:
-        """`settings` holds all that changes the stage's output, and nothing else."""
+        """Name the folder by `settings`, which hold all that changes the stage's output."""
         self.stage = stage
         self.settings = dict(settings)
         self.folder = cache / stage / digest(settings)[:16]
@@ -144,7 +144,7 @@ class Store:
             self._replace({path: shard}, shard.filter(np.isin(Rows([shard]).keys, keys)))
 
     def _replace(self, old: Mapping[Path, pa.RecordBatch], batch: pa.RecordBatch) -> None:
-        """The new shard names the old, so that a kill in between cannot double any row."""
+        """Swap shards. The new one names the old, so that a kill cannot double any row."""
         path = self.folder / f"{_unique_name()}.arrow"
         write_shard(path, batch, sum(map(seconds_of, old.values())), old)
         if self._shards.keys() >= old.keys():  # Otherwise `commit` must take it for another's.

@@ -76,8 +76,10 @@ def connect() -> Any:
 
 @contextmanager
 def _no_cloud_detection() -> Iterator[None]:
-    """Even with usage statistics off, Ray asks cloud metadata servers where it runs, unless it
-    finds ~/ray_bootstrap_config.yaml. So its processes get a home folder that has one."""
+    """Give Ray's processes a home folder with a ray_bootstrap_config.yaml.
+
+    Without one it asks cloud metadata servers where it runs, even with usage statistics off.
+    """
     home, before = tempfile.TemporaryDirectory(prefix="standfirst-ray-"), str(Path.home())
     atexit.register(home.cleanup)
     Path(home.name, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
