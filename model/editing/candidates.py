@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from standfirst.data.stop_words import STOP_WORDS
 from standfirst.model.editing.drafts import Draft, Reader, Reading
 from standfirst.model.editing.grammar import capitalized, shortenings, without_preamble
 from standfirst.model.editing.salience import Salience
@@ -80,6 +81,9 @@ def is_sound(text: str, story: Story) -> bool:
     """Tell whether a sentence is printable, and takes its names and numbers from the article."""
     if not is_printable(text, story) or story.evidence.unsupported(text):
         return False
+    first = "".join(lemmas_of(text)[:1])
+    if not story.tuned and first not in STOP_WORDS and not story.evidence.has(text.split()[0]):
+        return False  # With its capital, even a dictionary word may be a name.
     joins = (tuple(lemmas_of(" ".join(pair))) for pair in _RUN_ON.findall(text))
     return all(join in story.bigrams for join in joins) and not _ends_inside_name(text, story)
 

@@ -65,7 +65,6 @@ class _Passage:
 class Composer:
     story: Story
     salience: Salience
-    tuned: bool  # A tuned model has learned to reword as these editors do.
 
     def best(self, pool: Sequence[Candidate], length: WordRange) -> str:
         """Search for the best passage that is no longer than asked, a sentence at a time."""
@@ -95,7 +94,7 @@ class Composer:
         share = candidate.words / max(length.most, _REFERENCE_WORDS)
         cost = _SENTENCE + _SHORTENED * (text != source.text)
         cost += _SURPRISE * share * min(candidate.surprise, _MOST_SURPRISE)
-        if not self.tuned:
+        if not self.story.tuned:
             cost += _SEAM * source.seams + _UNGROUNDED * (1 - source.grounding)
             cost += _RISK * source.risks + _LATE * share * math.log1p(source.place)
         tangent = _TANGENT * max(0, 1 - self.salience.relevance(candidate.content) / _RELEVANT)

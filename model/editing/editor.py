@@ -56,7 +56,7 @@ class Editor:
         if not prose:
             return Edited("", ["There is no summary, since the article has no sentence of prose."])
         aliases = list(dict.fromkeys(mention["label"] for mention in sample.mentions))
-        story = Story(article, prose, language == "en", aliases)
+        story = Story(article, prose, language == "en", aliases, self.tuned)
         # Some scripts have no spaces between words.
         words = max(len(" ".join(prose).split()), sum(map(len, prose)) // 8)
         return story if words > _TOO_SHORT else self._own_words(story)
@@ -65,7 +65,7 @@ class Editor:
         """Make a summary of the model's drafts, which come best first."""
         if not self.enabled:
             return Edited(drafts[0].text if drafts else "")
-        salience = Salience(story, [draft.text for draft in drafts], self.tuned)
+        salience = Salience(story, [draft.text for draft in drafts])
         if asked := self.settings.word_range():
             edited = _as_asked(self._composed(story, drafts, salience, asked, read), asked)
         else:
@@ -101,7 +101,7 @@ class Editor:
         if self._stands_alone(whole, story) and (not asked or _words(whole.text) <= asked.most):
             summary = " ".join(whole.sentences())
         else:
-            summary = self._composed(story, [], Salience(story, [], False), asked or _USUAL)
+            summary = self._composed(story, [], Salience(story, []), asked or _USUAL)
         outcome = "these are its own words" if summary else "there is no summary"
         return Edited(summary, [f"The article is too short to summarise, so {outcome}."])
 
@@ -114,7 +114,7 @@ class Editor:
         read: Reader | None = None,
     ) -> str:
         pool = candidates(drafts, story, salience, length.most, read)
-        return Composer(story, salience, self.tuned).best(pool, length)
+        return Composer(story, salience).best(pool, length)
 
     def _is_publishable(self, draft: Draft, story: Story) -> bool:
         if not self._stands_alone(draft, story):

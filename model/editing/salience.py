@@ -19,11 +19,11 @@ _AGAIN = 0.7  # times its chance: that a word which was used is used once more
 
 
 class Salience:
-    def __init__(self, story: Story, drafts: Sequence[str], tuned: bool) -> None:
+    def __init__(self, story: Story, drafts: Sequence[str]) -> None:
         title = set(lemmas_of(story.article.title))
         drafted = Counter(lemma for draft in drafts for lemma in set(lemmas_of(draft)))
         first = story.first_places
-        trust = _IN_TUNED_DRAFTS if tuned else _IN_DRAFTS
+        trust = _IN_TUNED_DRAFTS if story.tuned else _IN_DRAFTS
         self._chances = {}
         for lemma in first.keys() | drafted.keys() | title:
             logit = _BIAS + _IN_TITLE * (lemma in title)

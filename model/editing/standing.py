@@ -34,7 +34,10 @@ _OPENS_ON_REFERENCE = re.compile(
 )
 _PRONOUNS = frozenset("he she they him them his her their".split())
 _POINTER = re.compile(rf"(?i)\b(?:this|these|those|such(?! as))\b(?! (?:{_DATED}|{_THE_POST}|who))")
-_DOES_THIS = re.compile(r"\b(?:do|does|did|doing|done) (?:this|that|so)\b")
+_CARRIES_ON = re.compile(
+    r"\b(?:do|does|did|doing|done) (?:this|that|so)\b|^\w+ then\b"
+    r"|^(?:\w+, )?(?i:with|in|at|by|for|on|during|through) [^,]*, (?:he|she|they)\b"
+)
 _ADDITIVE = re.compile(r"(?i)\b(?:also|too[.,]|as well[.,]|instead[.,]|again|though[.,]|however)")
 _ADDRESSES_READER = re.compile(r"(?:You know|Let['’]s|Note|Remember|See|Please|If you|You can)\b")
 _DEFINITE = re.compile(r"\b[Tt]he (?=((?:[a-z-]+\b ?){1,3}))")
@@ -71,7 +74,7 @@ def repeats_title(sentence: str, story: Story) -> bool:
 
 def leans_back(sentence: str) -> bool:
     """Tell whether an English sentence needs the one before it, as "He agreed." does."""
-    if _OPENS_ON_REFERENCE.match(sentence) or _DOES_THIS.search(sentence[:80]):
+    if _OPENS_ON_REFERENCE.match(sentence) or _CARRIES_ON.search(sentence[:80]):
         return True
     if (pointer := _POINTER.search(sentence)) and _nouns(sentence[: pointer.start()]) < 3:
         return True

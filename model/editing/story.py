@@ -21,6 +21,7 @@ class Story:
     prose: list[str]  # its sentences, without headings and boilerplate
     english: bool  # The rules of grammar are for English alone.
     aliases: list[str]  # the graph's names for its entities
+    tuned: bool = False  # whether the model has learned to reword as its editors do
 
     @property
     def truncated(self) -> bool:

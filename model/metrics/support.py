@@ -51,6 +51,10 @@ class Evidence:
                     flagged.append(summary[run[0].start() : run[-1].end()])
         return list(dict.fromkeys(flagged))
 
+    def has(self, text: str) -> bool:
+        """Tell whether the article has the first term of this text."""
+        return all(_plain(term) in self._known for term in _TERM.findall(text)[:1])
+
     def _supports(self, terms: list[str]) -> bool:
         """Ana Paz and Bo Ruiz do not support Ana Ruiz, nor 3 men and a million 3 million."""
         plain = [_plain(term) for term in terms if term not in ("I", "A", "The")]

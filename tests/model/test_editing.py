@@ -200,6 +200,8 @@ def test_a_sentence_is_shortened_only_to_a_whole_one(sentence, shorter):
         ("This was a surprise.", True),
         ("However, nobody came.", True),
         ("After that, she left.", True),
+        ("With the help of a grant, they rebuilt it.", True),
+        ("We then tried again.", True),
         ("We like these tools.", True),
         ("This week the library opens.", False),
         ("Ana Paz said she would stay.", False),
