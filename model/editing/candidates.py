@@ -13,7 +13,7 @@ from standfirst.model.editing.grammar import capitalized, shortenings, without_p
 from standfirst.model.editing.salience import Salience
 from standfirst.model.editing.standing import announces, is_printable, leans_back
 from standfirst.model.editing.story import Story
-from standfirst.model.lexicon import content_lemmas, lemmas_of
+from standfirst.model.lexicon import content_lemmas, lemmas_of, parts_of_speech
 
 _OPENING = 6  # sentences of the article that are always candidates
 _MOST_SALIENT = 14  # further ones, from the drafts and the article
@@ -85,14 +85,19 @@ def is_sound(text: str, story: Story) -> bool:
     if not story.tuned and first not in STOP_WORDS and not story.evidence.has(text.split()[0]):
         return False  # With its capital, even a dictionary word may be a name.
     joins = (tuple(lemmas_of(" ".join(pair))) for pair in _RUN_ON.findall(text))
-    return all(join in story.bigrams for join in joins) and not _ends_inside_name(text, story)
+    return all(join in story.bigrams for join in joins) and not _ends_inside_phrase(text, story)
 
 
-def _ends_inside_name(text: str, story: Story) -> bool:
-    """Catch "the first report from the United States." where that name goes on."""
-    ending = " ".join(text.rstrip(".").split()[-3:])
-    found = re.findall(re.escape(ending) + "( [A-Z])?", story.article.text)
-    return ending.rpartition(" ")[2][:1].isupper() and bool(found) and all(found)
+def _ends_inside_phrase(text: str, story: Story) -> bool:
+    """Catch "from the United States." or "on the north.", where the name or phrase goes on."""
+    ending = text.rstrip(".").split()[-3:]
+    next_words = re.findall(re.escape(" ".join(ending)) + r"(?: (\w+))?", story.article.text)
+    is_name = ending[-1][0].isupper()
+    return bool(next_words) and all(
+        (is_name and word[:1].isupper())
+        or (parts_of_speech(word) == {"noun"} and word not in STOP_WORDS)
+        for word in next_words
+    )
 
 
 def candidates(

@@ -49,6 +49,7 @@ def test_a_sound_draft_is_kept_as_it_is():
         ("Ana Norwick said that readers had queued from dawn.", "Ana Norwick"),
         ("Norwick reopens its library. Repairs cost 3 million pounds.", "reopens"),
         ("Repairs cost 3 million pounds. Click here for readers.", "Click"),
+        ("Children now have a reading room in the United.", "United."),
         ('Ana Paz said "readers had queued.', '"'),
     ],
 )
