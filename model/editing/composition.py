@@ -13,28 +13,32 @@ from standfirst.model.editing.standing import announces, loose_ends, presupposed
 from standfirst.model.editing.story import Story
 
 _WIDTH = 24  # passages that are extended at each step
-_REFERENCE_WORDS = 35
-_MOST_SURPRISE = 15
+_REFERENCE_WORDS = 35  # in a usual description
+_ORDINARY_GAIN = 0.25  # the chance that an editor uses a word of no special salience
+_RELEVANT = 0.3  # the mean chance of a sentence's words, from which it is no tangent
+_MOST_SURPRISE = 15  # nats
 
-# Costs and credits, in points of expected ROUGE-1.
-_SENTENCE = 1.0
+# Costs are in points of expected ROUGE-1. A sentence costs these wherever it stands.
+_SENTENCE = 1.0  # One long sentence reads better than three short ones.
 _SHORTENED = 0.7
 _THIN = 2.0  # for each content word under four
 _FRAGMENT = 4.0
-_LOOSE_END = 2.0
-_PRESUPPOSED = 1.5
-_TANGENT = 5.0  # for a sentence on nothing salient, falling to none at the next relevance
-_RELEVANT = 0.3
-_JUMP = 2.0  # to a sentence that was not written to follow the last
-_BACKWARDS = 3.0
-_SEAM = 0.3
-_RISK = 2.5
-_OFF_TOPIC = 1.5  # for a jump to a sentence that shares no word with the title or the passage
+_SEAM = 0.3  # each
+_RISK = 2.5  # each
+_UNGROUNDED = 12.0  # times the share of its words
+# It costs these by its share of the summary's words.
 _LATE = 0.5  # times the logarithm of its place in the article
-_UNGROUNDED = 12.0  # times the share of words
-_TOO_SHORT = 10.0  # and one more for each missing word
-_SURPRISE = 0.3  # a nat; this and the next are shared out by the sentences' lengths
-_ANNOUNCES = 4.0
+_SURPRISE = 0.3  # a nat
+_ANNOUNCES = 4.0  # a credit
+# It costs these by what comes before it.
+_LOOSE_END = 2.0
+_PRESUPPOSED = 1.5  # for each thing that nothing has introduced
+_TANGENT = 5.0  # at most
+_JUMP = 2.0  # unless it was written to follow the last sentence
+_BACKWARDS = 3.0  # for a jump to an earlier part of the article
+_OFF_TOPIC = 1.5  # for a jump to words that neither the title nor the passage has
+# A passage costs this, and one more for each missing word.
+_TOO_SHORT = 10.0
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,7 @@ class Composer:
 
 def _promise(passage: _Passage) -> float:
     """Rank unfinished passages of any length, by taking off what ordinary words would gain."""
-    return 3 * (passage.gain - 0.25 * passage.words) - passage.cost
+    return 3 * (passage.gain - _ORDINARY_GAIN * passage.words) - passage.cost
 
 
 def _continues(passage: _Passage, sentence: Candidate) -> bool:
