@@ -24,14 +24,17 @@ def expected(cli, tmp_path):
 def test_a_work_folder_keeps_its_features_and_its_runs(cli, expected):
     counts = cli("run", "entities", "features", "regions", "--json").json
     assert counts["ingest"]["computed"] + counts["ingest"]["reused"] == 14
-    for stage in "graph", "link", "vision", "teacher", "ocr", "regions":
+    for stage in "graph", "vision", "teacher", "ocr", "regions":
         assert counts[stage]["computed"] == 0 < counts[stage]["reused"], stage
-    for task, model in ("summarize", "summarizer"), ("caption", "captioner"):
-        trained = cli("train", "--task", task, "--json").json["checkpoint"]
-        assert trained == str(Path(expected[model]).absolute())
-    assert cli("eval", "--json").json["picker"]["fitted_to"] == 12
+    assert counts["link"]["computed"] == 14  # by today's linker
+    trained = cli("train", "--task", "caption", "--json").json["checkpoint"]
+    assert trained == str(Path(expected["captioner"]).absolute())
+    report = cli("eval", "--json").json
+    assert report["checkpoints"][0] == str(Path(expected["summarizer"]).absolute())
+    assert report["picker"]["fitted_to"] == 12
     assert [run["in_use"] for run in cli("status", "--runs", "--json").json] == [True, True]
-    assert all("ingest" in path for path in cli("clean", "--json").json["paths"])
+    unused = cli("clean", "--json").json["paths"]
+    assert all("ingest" in path or "link" in Path(path).parent.name for path in unused)
 
 
 def test_a_summarizer_links_scores_and_writes_as_it_did(expected):

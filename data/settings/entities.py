@@ -4,6 +4,8 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from standfirst.data.settings.section import PathOrName, Section, Share
 
+NO_ENCODER = "none"
+
 
 class GraphSettings(Section):
     dim: PositiveInt = 200
@@ -20,3 +22,4 @@ class GraphSettings(Section):
 
 class LinkSettings(Section):
     ner: PathOrName = ""
+    encoder: PathOrName = "Xenova/all-MiniLM-L6-v2"  # or NO_ENCODER

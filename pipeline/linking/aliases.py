@@ -1,7 +1,6 @@
 """The index from a folded name to the entities that it may mean."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -23,6 +22,7 @@ class Form(IntEnum):
     SHORTENED = 2  # without "(band)", ", Texas" or "Inc."
     LAST_NAME = 3
     FIRST_NAME = 4
+    NATIONALITY = 5  # "French" for France
 
 
 class Case(IntEnum):
@@ -47,21 +47,21 @@ class Match(NamedTuple):
 class AliasIndex:
     def __init__(self, entities: Iterable[tuple[int, str]], name_parts: bool = True) -> None:
         """`entities` gives each number with its label and aliases, joined by tabs."""
-        self.candidates: dict[str, list[Candidate]] = defaultdict(list)
+        self.candidates: dict[str, list[Candidate]] = {}
+        self.beginnings: set[str] = set()  # of the keys that have several words
         for entity, names in entities:
             seen = set[str]()
             for key, form, case in _keys(names.split("\t"), name_parts):
                 usable = key and not key.isdecimal() and key not in seen and key not in STOP_KEYS
                 if usable or case == Case.ACRONYM:
                     seen.add(key)
-                    self.candidates[key].append(Candidate(entity, form, case))
-        self.candidates = dict(self.candidates)
-        self.beginnings = {
-            key[:index]
-            for key in self.candidates
-            for index, letter in enumerate(key)
-            if letter == " "
-        }
+                    self.add(key, Candidate(entity, form, case))
+
+    def add(self, key: str, candidate: Candidate) -> None:
+        if key not in self.candidates:
+            self.candidates[key] = []
+            self.beginnings.update(key[:end] for end, letter in enumerate(key) if letter == " ")
+        self.candidates[key].append(candidate)
 
     def matches_at(self, passage: Passage, start: int) -> list[Match]:
         """List the names that begin at this word, the longest first."""
@@ -96,7 +96,9 @@ class AliasIndex:
 
 
 def _keys(names: list[str], name_parts: bool) -> Iterator[tuple[str, Form, Case]]:
-    concept = names[0] == names[0].lower() and 2 * sum(n == n.lower() for n in names) >= len(names)
+    """Yield the keys under which an entity is found, from the surest form to the least sure."""
+    lower_cased = sum(name == name.lower() for name in names)
+    concept = names[0] == names[0].lower() and 2 * lower_cased >= len(names)
     shortened = []
     for number, name in enumerate(names):
         case = Case.CONCEPT if concept else Case.NAME
@@ -106,20 +108,33 @@ def _keys(names: list[str], name_parts: bool) -> Iterator[tuple[str, Form, Case]
         if len(key) < 2 or (case == Case.ACRONYM and not name.isupper()):
             continue
         yield key, Form.ALIAS if number else Form.LABEL, case
-        words = (
-            fold(_QUALIFIER.sub("", name)).split() if "(" in name or "," in name else key.split()
-        )
-        if concept:
-            words[-1:] = map(singular, words[-1:])
-        while not concept and len(words) > 1 and words[-1] in COMPANY_FORMS | {"and"}:
-            words.pop()
-        if words[:1] == ["the"]:
-            del words[0]
-        shortened.append((" ".join(words), Form.SHORTENED, case))
-    yield from (short for short in shortened if short[2] != Case.ACRONYM)
-    parts = names[0].split()
-    if name_parts and 2 <= len(parts) <= 3 and all(p[0].isupper() and p[-1] != "," for p in parts):
-        for part, form in (parts[-1], Form.LAST_NAME), (parts[0], Form.FIRST_NAME):
-            key = fold(part)
-            if len(key) > 2:
-                yield key, form, Case.NAME
+        if case != Case.ACRONYM:
+            shortened.append((_shorten(name, key, concept), Form.SHORTENED, case))
+    yield from shortened
+    if name_parts:
+        yield from ((key, form, Case.NAME) for key, form in _parts(names[0]) if len(key) > 2)
+
+
+def _shorten(name: str, key: str, concept: bool) -> str:
+    """Return a name's key without its qualifier, its article and its company form or plural."""
+    if "(" in name or "," in name:
+        key = fold(_QUALIFIER.sub("", name))
+    words = key.split()
+    if concept:
+        words[-1:] = map(singular, words[-1:])
+    while not concept and len(words) > 1 and words[-1] in COMPANY_FORMS | {"and"}:
+        words.pop()
+    if words[:1] == ["the"]:
+        del words[0]
+    return " ".join(words)
+
+
+def _parts(label: str) -> Iterator[tuple[str, Form]]:
+    """Yield the ends of a name that may stand for it: "Boston" and "Red Sox" for the team."""
+    words = _QUALIFIER.sub("", label).split()
+    if not 2 <= len(words) <= 5 or words[0] == "The":
+        return
+    for length in range(1, min(len(words), 3)):
+        for part, form in (words[-length:], Form.LAST_NAME), (words[:length], Form.FIRST_NAME):
+            if all(word[0].isupper() for word in part):
+                yield fold(" ".join(part)), form

@@ -1,113 +1,146 @@
-"""The linker: find names and concepts, then settle each by its prior and by coherence."""
+"""The linker: find mentions, shortlist their candidates, and score those in their context."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from standfirst.data.graphs.graph import EmbeddedGraph
-from standfirst.pipeline.linking.aliases import AliasIndex
-from standfirst.pipeline.linking.coherence import Coherence
-from standfirst.pipeline.linking.evidence import EVIDENCE, Kinds, weigh_match
-from standfirst.pipeline.linking.short_forms import Mention, with_short_forms
+from standfirst.pipeline.linking.aliases import Case
+from standfirst.pipeline.linking.candidates import Candidates, tabulate
+from standfirst.pipeline.linking.context import coherence, shared_words, similarity
+from standfirst.pipeline.linking.encoder import SentenceEncoder
+from standfirst.pipeline.linking.entities import Entities
+from standfirst.pipeline.linking.mentions import Mention, find_mentions
+from standfirst.pipeline.linking.scorer import Scorer, read_weights
 from standfirst.pipeline.linking.words import Passage, Reader
 
-_COHERENCE = 5.0  # its weight, against evidence and prior
-_PROMINENT = 0.5  # a prior: nearly three times the edges of the median entity
-_MOST_CANDIDATES = 30
-_MOST_NAMES = 200  # that are weighed against each other; the cost is their square
+_SHORTLISTED = 0.003  # the least probability, before the context is read
+_SURE = 0.35  # the least confidence of a link
+_SURE_OF_A_PERSON = 0.6  # A wrong person is the worst error.
+
+
+class Choice(NamedTuple):
+    entity: int
+    confidence: float
+    sure: bool = True  # enough to be linked
 
 
 class Linker:
-    def __init__(self, graph: EmbeddedGraph, ner: str = "") -> None:
+    """Links articles to one graph. The encoder is of use only if the graph has descriptions."""
+
+    def __init__(
+        self, graph: EmbeddedGraph, ner: str = "", encoder: SentenceEncoder | None = None
+    ) -> None:
         self.reader = Reader(ner)
-        self.ids: list[str] = graph.value("ids")
-        self.labels: list[str] = graph.value("labels")
-        names = zip(self.labels, graph.value("aliases"), strict=True)
-        self.index = AliasIndex(enumerate("\t".join([label, *more]) for label, more in names))
-        self.kinds = Kinds(self.labels, graph.value("descriptions"))
-        self.coherence = Coherence(len(self.ids), graph.edges)
-        prior = np.log1p(self.coherence.degree)
-        self.prior = (0.5 * (prior - np.median(prior))).tolist() if len(prior) else []
-        for candidates in self.index.candidates.values():
-            if len(candidates) > _MOST_CANDIDATES:
-                candidates.sort(key=lambda c: -EVIDENCE[c.form] - self.prior[c.entity])
-                del candidates[_MOST_CANDIDATES:]
+        self.entities = Entities(graph)
+        self.encoder = encoder
+        self.use_weights(read_weights())
+
+    def use_weights(self, weights: dict[str, Any]) -> None:
+        final = weights["with_encoder" if self.encoder else "without_encoder"]
+        self._first = Scorer(weights["groups"], weights["shortlist"])
+        self._final = Scorer(weights["groups"], final)
 
     def link(self, title: str, text: str, sentences: list[list[int]]) -> list[dict[str, Any]]:
+        """Return the links of the title and then of the text, in order."""
         passages = self.reader.read(title, []), self.reader.read(text, sentences)
-        lowered = {word.key for passage in passages for word in passage.words if not word.capital}
-        mentions = [m for passage in passages for m in self._mentions(passage, lowered)]
-        mentions = with_short_forms(mentions, passages, self._is_prominent)
-        self._settle([mention for mention in mentions if not mention.short_for])
-        rows = []
-        for mention in mentions:
-            entity = (mention.short_for or mention).entity
-            if entity is not None:
-                passage, first, last = mention.passage, mention.match.start, mention.match.end - 1
-                rows.append(
-                    {
-                        "entity": entity,
-                        "id": self.ids[entity],
-                        "label": self.labels[entity],
-                        "sentence": passage.sentence[first],
-                        "start": passage.starts[first],
-                        "end": passage.starts[last] + len(passage.words[last].text),
-                    }
-                )
-        return rows
+        mentions = find_mentions(self.entities.index, passages)
+        chosen, doubtful = self._take_concepts(mentions)
+        numbers = list(doubtful)
+        choices = self._choose(f"{title}\n{text}", passages, list(doubtful.values()))
+        for index, choice in choices.items():
+            number = numbers[index]
+            if choice.sure:
+                chosen[number] = choice
+            elif number in chosen:
+                chosen[number] = Choice(chosen[number].entity, 1 - choice.confidence)
+        return [self._row(mentions[number], chosen[number]) for number in sorted(chosen)]
 
-    def _mentions(self, passage: Passage, lowered: set[str]) -> list[Mention]:
-        """Find, at each word, the longest name that fits how the words are written."""
-        mentions, done = [], 0
-        for start in self.index.openings(passage):
-            if start < done:
-                continue
-            for match in self.index.matches_at(passage, start):
-                if evidence := weigh_match(passage, match, lowered, self.kinds):
-                    mentions.append(Mention(passage, match, evidence))
-                    done = match.end
-                    break
-        return mentions
+    def read_context(
+        self,
+        article: str,
+        passages: Sequence[Passage],
+        mentions: list[Mention],
+        table: Candidates,
+        first: Scorer,
+    ) -> Candidates:
+        """Keep the candidates that `first` finds possible, with the features of their context."""
+        belief = first.probabilities(table)
+        shortlisted = belief > _SHORTLISTED
+        table, belief = table.take(shortlisted), belief[shortlisted]
+        if not shortlisted.any():
+            return table
+        features = shared_words(self.entities, passages, mentions, table)
+        features |= coherence(self.entities, mentions, table, belief)
+        if self.encoder:
+            features |= similarity(self.encoder, self.entities, article, mentions, table)
+        return table.with_features(features)
 
-    def _is_prominent(self, mention: Mention) -> bool:
-        return any(
-            value > 0 and self.prior[e] > _PROMINENT for e, value in mention.evidence.items()
-        )
+    def _take_concepts(
+        self, mentions: list[Mention]
+    ) -> tuple[dict[int, Choice], dict[int, Mention]]:
+        """Return the concepts that words stand for, and the mentions to score; both by number.
 
-    def _settle(self, mentions: list[Mention]) -> None:
-        """Choose one entity, or none, for each distinct name, given the likely ones of the rest."""
-        scores: dict[str, dict[int, float]] = {}
-        for mention in mentions:
-            known = scores.setdefault(mention.match.key, {})
-            for entity, evidence in mention.evidence.items():
-                known[entity] = max(evidence, known.get(entity, evidence))
-        if any(len(known) > 1 or min(known.values()) <= 0 for known in scores.values()):
-            self._weigh(list(scores.values())[:_MOST_NAMES])
-        for mention in mentions:
-            known = scores[mention.match.key]
-            best = max(mention.evidence, key=known.__getitem__)
-            mention.entity = best if known[best] > 0 else None
+        Outside an encyclopedia a word is its concept, unless it turns out to be a name.
+        """
+        if self.entities.encyclopedic:
+            return {}, dict(enumerate(mentions))
+        chosen, doubtful = {}, {}
+        for number, mention in enumerate(mentions):
+            if concepts := [c for c in mention.candidates if c.case == Case.CONCEPT]:
+                chosen[number] = Choice(min(concepts, key=lambda c: c.form).entity, 1.0)
+            if names := [c for c in mention.candidates if c.case != Case.CONCEPT]:
+                doubtful[number] = replace(mention, candidates=names)
+        return chosen, doubtful
 
-    def _weigh(self, names: list[dict[int, float]]) -> None:
-        entities = [entity for known in names for entity in known]
-        evidence = np.array([value for known in names for value in known.values()])
-        prior = np.array([self.prior[entity] for entity in entities])
-        sizes = [len(known) for known in names]
-        starts, name = np.cumsum([0, *sizes[:-1]]), np.repeat(np.arange(len(names)), sizes)
-        unique, index = np.unique(entities, return_inverse=True)
-        related = self.coherence.relatedness(unique.tolist())[index][:, index]
-        related[name[:, None] == name] = 0
-        # A sure name is not doubted for having few edges. An unsure one is the more so, the more
-        # names there are that it may be related to by chance.
-        chance = 0.5 * np.log(max(1, len(names) / 4))
-        sure = np.maximum(evidence + prior, 0.1 * evidence)
-        score = base = np.where(evidence > 0, sure, evidence + prior - chance)
-        for _ in range(2):
-            # Each name lends its candidates' support in proportion to their standing.
-            standing = np.exp(score - np.maximum.reduceat(score, starts)[name])
-            trust = np.sqrt(standing) * np.where(score > 0, 1, 0.7)
-            support = np.sort(np.maximum.reduceat(related * trust, starts, axis=1))[:, -3:]
-            score = base + _COHERENCE * support @ [0.25, 0.5, 1][-support.shape[1] :]
-        values = iter(score.tolist())
-        for known in names:
-            known.update({entity: next(values) for entity in known})
+    def _choose(
+        self, article: str, passages: Sequence[Passage], mentions: list[Mention]
+    ) -> dict[int, Choice]:
+        """Return the likeliest entity of each mention that has a possible one, by its number."""
+        if not mentions:
+            return {}
+        table = tabulate(self.entities, passages, mentions)
+        table = self.read_context(article, passages, mentions, table, self._first)
+        if not len(table.entity):
+            return {}
+        confidence = self._final.probabilities(table)
+        if not self.entities.encyclopedic:
+            of_any = table.over_mention(np.add, confidence)
+            confidence = np.where(_spells_an_entity(table), confidence / of_any, confidence)
+        features = table.features
+        # Without a description, a part of a name may well be a person's.
+        person = features["person"] | (features["part_of_name"] & ~features["described"])
+        sure = confidence >= np.where(person, _SURE_OF_A_PERSON, _SURE)
+        best = np.lexsort((-confidence, table.mention))[table.starts]
+        columns = (values[best].tolist() for values in (table.entity, confidence, sure))
+        return dict(zip(table.mention[best].tolist(), map(Choice, *columns), strict=True))
+
+    def _row(self, mention: Mention, choice: Choice) -> dict[str, Any]:
+        start, end = mention.span
+        return {
+            "entity": choice.entity,
+            "id": self.entities.ids[choice.entity],
+            "label": self.entities.labels[choice.entity],
+            "sentence": mention.passage.sentence[mention.start],
+            "start": start,
+            "end": end,
+            "confidence": choice.confidence,
+        }
+
+
+def _spells_an_entity(table: Candidates) -> NDArray[np.bool_]:
+    """Tell which rows' mentions are a whole name, of an entity that is no more than its name.
+
+    A graph built from a corpus has one "Florida", with no description to tell it from a namesake.
+    The scorer then chooses among the candidates, and "none of them" is no answer.
+    """
+    features = table.features
+    spelled = (features["label"] | features["alias"]) & ~features["described"]
+    spelled &= features["unmarked_dictionary_words"] == 0
+    for in_longer_name in "rare_name_before", "name_after", "ends_other_name":
+        spelled &= features[in_longer_name] * features["one_word"] == 0
+    spells: NDArray[np.bool_] = table.over_mention(np.logical_or, spelled)
+    return spells

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from standfirst.data.errors import StandfirstError, one_line
 from standfirst.data.stop_words import STOP_WORDS
@@ -45,6 +46,10 @@ def is_adjective(word: str) -> bool:
     return "ADJ" in _lemmas(word)
 
 
+def is_verb(word: str) -> bool:
+    return "VERB" in _lemmas(word)
+
+
 def singular(word: str) -> str:
     return _lemmas(word).get("NOUN", (word,))[0]
 
@@ -65,7 +70,7 @@ class Passage:
     words: list[Word]
     starts: list[int]
     sentence: list[int]  # of each word
-    names: list[tuple[int, int]] | None  # ranges of words, where a NER model was used
+    names: dict[int, int] | None  # which of a NER model's names a word is in, if one was used
 
     @cached_property
     def cased(self) -> bool:
@@ -109,13 +114,8 @@ class Reader:
         known, starts = self._words, table[:, 1].astype(np.int64)
         words = [known.get(orth) or self._learn(orth) for orth in table[:, 0].tolist()]
         sentence = np.searchsorted([start for start, _ in sentences], starts, side="right") - 1
-        spans = (
-            [(e.start_char, e.end_char) for e in doc.ents if e.label_ not in _NOT_NAMES]
-            if self.ner
-            else []
-        )
-        names = [(first, last) for first, last in starts.searchsorted(spans).tolist()]
-        return Passage(words, starts.tolist(), sentence.tolist(), names if self.ner else None)
+        names = _names(doc, starts) if self.ner else None
+        return Passage(words, starts.tolist(), sentence.tolist(), names)
 
     def _learn(self, orth: int) -> Word:
         text = self.nlp.vocab.strings[orth]
@@ -123,3 +123,12 @@ class Reader:
         capital, upper = text != text.lower(), text.isupper()
         word = self._words[orth] = Word(text, key, singular(key), capital, upper, is_common(key))
         return word
+
+
+def _names(doc: Any, starts: NDArray[np.int64]) -> dict[int, int]:
+    """Number the names that a NER model found, and return each of their words' number."""
+    spans = [(name.start_char, name.end_char) for name in doc.ents if name.label_ not in _NOT_NAMES]
+    ranges = starts.searchsorted(spans).tolist()
+    return {
+        word: number for number, (start, end) in enumerate(ranges) for word in range(start, end)
+    }

@@ -10,13 +10,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from standfirst.data.detections import SOURCES
 from standfirst.data.graphs.graph import EmbeddedGraph
-from standfirst.data.records import LINK, Article
+from standfirst.data.records import Article
 from standfirst.data.relevance import detected_text
+from standfirst.data.settings.entities import NO_ENCODER
 from standfirst.data.store.keys import digest, digest_file
 from standfirst.data.store.shards import read_shard
+from standfirst.pipeline.linking import WEIGHTS
+from standfirst.pipeline.linking.encoder import SentenceEncoder, encoder_folder, encoder_identity
 from standfirst.pipeline.plan import Plan
 from standfirst.pipeline.stage import ArticleStage, Exported, ImageStage, Keyed, Stage
 from standfirst.pipeline.upstream import Upstream
@@ -26,6 +30,19 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+MENTION = pa.struct(
+    {
+        "entity": pa.int32(),
+        "id": pa.string(),
+        "label": pa.string(),
+        "sentence": pa.int32(),
+        "start": pa.int32(),
+        "end": pa.int32(),
+        "confidence": pa.float32(),
+    }
+)
+LINK = pa.schema({"entities": pa.list_(MENTION)})
+
 
 @dataclass
 class _Linking(Stage):
@@ -33,9 +50,11 @@ class _Linking(Stage):
 
     graph: Path  # its shard
     ner: str
+    encoder: Path | None  # its folder; none where there is no description to encode
 
-    version = 1
-    typical_row = (0.005, 2_000)
+    version = 2
+    rows_per_process = 500
+    typical_row = (0.01, 2_000)
 
     @classmethod
     def is_wanted(cls, plan: Plan) -> bool:
@@ -47,16 +66,25 @@ class _Linking(Stage):
 
     @classmethod
     def create(cls, upstream: Upstream) -> Self:
-        assert upstream.graph_shard is not None
-        return cls(upstream.graph_shard, upstream.plan.recipe.link.ner)
+        shard, options = upstream.graph_shard, upstream.plan.recipe.link
+        assert shard is not None
+        encoder = None
+        if options.encoder != NO_ENCODER and _has_descriptions(EmbeddedGraph(read_shard(shard))):
+            encoder = encoder_folder(options.encoder, upstream.plan.download)
+        return cls(shard, options.ner, encoder)
 
     def settings(self) -> dict[str, Any]:
         graph = EmbeddedGraph(read_shard(self.graph))
-        return {"graph": graph.identity, "link.ner": self.ner and _pipeline_identity(self.ner)}
+        return {
+            "graph": graph.identity,
+            "link.ner": self.ner and _pipeline_identity(self.ner),
+            "link.encoder": encoder_identity(self.encoder) if self.encoder else NO_ENCODER,
+            "link.weights": digest_file(WEIGHTS)[:16],
+        }
 
     @cached_property
     def _linker(self) -> "Linker":
-        return _linker(self.graph, self.ner)
+        return _linker(self.graph, self.ner, self.encoder)
 
     def load(self) -> None:
         _ = self._linker
@@ -92,7 +120,12 @@ class Link(_Linking, ArticleStage):
     @classmethod
     def export(cls, upstream: Upstream) -> Exported:
         for sample in upstream.shards().samples(upstream.corpus):
-            yield {"id": sample.article.id, "entities": sample.text_entities()}
+            confidences = [_confidence(m) for m in sample.mentions if m["sentence"] >= 0]
+            entities = [
+                {**entity, "confidence": confidence}
+                for entity, confidence in zip(sample.text_entities(), confidences, strict=True)
+            ]
+            yield {"id": sample.article.id, "entities": entities}
 
 
 class ImageLink(_Linking):
@@ -120,15 +153,27 @@ class ImageLink(_Linking):
         shards = upstream.shards()
         for key, name in ImageStage.named_images(upstream):
             mentions = shards.image_mentions(shards.detections.leading(key))
-            entities = [{"id": mention["id"], "label": mention["label"]} for mention in mentions]
+            entities = [
+                {"id": m["id"], "label": m["label"], "confidence": _confidence(m)} for m in mentions
+            ]
             yield {"image": name, "entities": entities}
 
 
 @lru_cache(maxsize=1)  # Both stages use one, and a large graph takes long to index.
-def _linker(graph: Path, ner: str) -> "Linker":
+def _linker(graph: Path, ner: str, encoder: Path | None) -> "Linker":
     from standfirst.pipeline.linking.linker import Linker
 
-    return Linker(EmbeddedGraph(read_shard(graph)), ner)
+    return Linker(
+        EmbeddedGraph(read_shard(graph)), ner, SentenceEncoder(encoder) if encoder else None
+    )
+
+
+def _has_descriptions(graph: EmbeddedGraph) -> bool:
+    return bool(pc.any(pc.not_equal(graph.row["descriptions"].flatten(), "")).as_py())
+
+
+def _confidence(mention: dict[str, Any]) -> float:
+    return round(float(mention["confidence"]), 3)
 
 
 def _pipeline_identity(name: str) -> str:
