@@ -12,9 +12,11 @@ from standfirst.model.alt_text.wording import LEAD_IN
 
 _SURE = 0.9  # OCR's confidence in a line that may be quoted
 _PROMINENT = 0.03  # the share of a photo's height, from which a sign is worth a mention
+_OF_WORDS = re.compile(r" (?:written|printed|on it\b|in (?:\w+ ){1,3}letters)")
 _QUOTATION = re.compile(
     rf'(?P<before>,? {LEAD_IN} )"(?P<words>[^"]*)"'
-    r"(?P<after>(?: written| printed)?(?: on it| in (?:\w+ ){1,3}letters)?)"
+    r"(?P<place>(?: written| printed)?(?: (?:in|on|at|above|below) (?:(?! is | are )[^,\"])*?"
+    r"(?=,|$| is | are | and | with ))?)"
 )
 
 
@@ -81,7 +83,11 @@ def checked(description: str, lines: Sequence[Line]) -> str:
 
     def check(quotation: re.Match[str]) -> str:
         words = agreed(quotation["words"], lines)
-        return f'{quotation["before"]}"{words}"{quotation["after"]}' if words else ""
+        if words:
+            return f'{quotation["before"]}"{words}"{quotation["place"]}'
+        # In 'a sign that says "..." on a wall' the place is the sign's, and it stays.
+        is_of_words = "with the" in quotation["before"] or _OF_WORDS.match(quotation["place"])
+        return "" if is_of_words else quotation["place"]
 
     return _QUOTATION.sub(check, description)
 

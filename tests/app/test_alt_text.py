@@ -61,6 +61,9 @@ def test_tuning_learns_an_archives_own_alt_text(cli, tuned, monkeypatch):
         "A red square lies on sand.",
         "A blue square lies on sand.",
     ]
+    given = "--task", "caption", "--work", tuned, "--checkpoint", "none", "--json"
+    untuned = cli("eval", *given).json
+    assert untuned["checkpoints"] == [] and untuned["rougeL"] < scores["rougeL"]
 
 
 def test_an_adapter_finds_its_own_model_and_refuses_another(cli, tuned, archive, tmp_path):

@@ -92,6 +92,9 @@ def test_a_long_sentence_is_cut_at_a_clause():
         ('A sign that says "Fresh fruit for pets"', 'A sign that says "FRESH FRUIT"'),
         ('A store called "Starbucks" is closed', "A store is closed"),
         ('A box with the word "blurred" on it', "A box"),
+        ('A cat with the word "Zoo" in a white box in the corner', "A cat"),
+        ('A sign that says "Zoo" on a wall', "A sign on a wall"),
+        ('A sign that says "Zoo" in red letters is lit', "A sign is lit"),
         ('A sign that says "Fresh bread is baked here"', "A sign"),
     ],
 )
