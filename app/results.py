@@ -88,6 +88,7 @@ def summary_of(
         for place, index in enumerate(sample.images)
     }
     best = images[pick.order[0]] if images else None
+    linked = [mention["label"] for mention in sample.mentions]
     source, source_hash = shards.corpus.source_of(article)
     return Summary(
         id=article.id,
@@ -99,7 +100,7 @@ def summary_of(
             images[index].source.name for index in distinct_top(sample, pick.order, settings)
         ],
         decided_by=pick.decided_by,
-        unsupported=unsupported(generated.summary, f"{article.title}\n{article.text}"),
+        unsupported=unsupported(generated.summary, f"{article.title}\n{article.text}", linked),
         title=article.title,
         text=article.text,
         images=[images[index] for index in pick.order],

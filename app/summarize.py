@@ -107,7 +107,7 @@ MODEL_STAGES: tuple[type[Summaries], type[Captions]] = Summaries, Captions
 
 def _spec(plan: Plan) -> SummarizerSpec:
     assert isinstance(plan, ModelPlan)
-    return SummarizerSpec(plan.recipe, plan.summarizer)
+    return SummarizerSpec(plan.recipe, plan.summarizer, plan.download)
 
 
 def _key(sample: Sample) -> str:

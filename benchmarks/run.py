@@ -17,6 +17,7 @@ import linking
 import picks
 import reading
 import scale
+import standfirsts
 import summaries
 import training
 from peak import peaks
@@ -35,6 +36,7 @@ RACES = {
     "commands": commands.quick,
 }
 OTHERS = {
+    "standfirsts": standfirsts.quality,
     "summary-quality": summaries.quality,
     "guided-quality": summaries.guided_quality,
     "training-curve": training.curve,

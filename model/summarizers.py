@@ -23,6 +23,7 @@ class SummarizerSpec:
 
     recipe: Recipe
     checkpoint: Checkpoint | None = None
+    download: bool = True  # whether a missing model may be fetched
 
     @property
     def stages(self) -> Sequence[str]:
@@ -54,7 +55,7 @@ class SummarizerSpec:
         return PretrainedSummarizer(self.recipe)
 
     def _text_folder(self) -> Path:
-        return model_folder(self.recipe.model.text, "model.text")
+        return model_folder(self.recipe.model.text, "model.text", self.download)
 
 
 def require_bart(recipe: Recipe) -> None:

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from builders import photo, write_jsonl
+from builders import ARTICLES, photo, write_jsonl
 from detectors import DLIB_WEIGHTS, EASYOCR_WEIGHTS, save_faster_rcnn
 
 from standfirst.cli.demo import SAMPLE
@@ -69,15 +69,19 @@ def follow(tmp_path, models, msmo):
     return run
 
 
-def test_the_readmes_commands_run(follow, tmp_path):
-    _, four_commands, new_articles = blocks("README.md")
-    assert "R-Lsum" in follow(four_commands)
-    (tmp_path / "saved-page.html").write_text("<title>Mars</title><p>Mars is red, and far.</p>")
-    write_jsonl(tmp_path / "posts.jsonl", [{"text": "Cats sleep.", "images": ["photo.jpg"]}])
-    (checkpoint,) = tmp_path.glob("work/runs/*/finished.json")
-    best = min(checkpoint.parent.glob("step-*"))
-    follow(f"{new_articles.splitlines()[-1]} --checkpoint {best}")
-    assert (tmp_path / "summaries.html").read_text().count("<article>") == 2
+def test_the_readmes_walk_through_for_research_runs(follow):
+    assert "R-Lsum" in follow(blocks("README.md")[2])
+
+
+def test_the_readmes_walk_through_for_an_archive_runs(follow, tmp_path, tiny, cli):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/cat.jpg").write_bytes(photo(0))
+    post = f"---\ntitle: Cats\n---\n{ARTICLES[3]['text']}\n\n![](cat.jpg)\n"
+    (tmp_path / "site/cats.md").write_text(post)
+    follow(blocks("README.md")[1].replace("--work work", f"--work work --recipe {tiny}"))
+    row = cli("export", "ingest", "--corpus", "site", "--work", "check").json
+    assert 0 < len(row["summary"].split()) <= 30 and row["gold_images"] == ["cat.jpg"]
+    assert row["alt_texts"][0]
 
 
 def test_the_posters_commands_run_and_their_captioner_captions(follow, tmp_path):
