@@ -37,19 +37,6 @@ ARTICLE = pa.schema(
     }
 )
 
-# `entity` is a row of the graph. Sentence -1 is the title; the offsets are then into the title.
-MENTION = pa.struct(
-    {
-        "entity": pa.int32(),
-        "id": pa.string(),
-        "label": pa.string(),
-        "sentence": pa.int32(),
-        "start": pa.int32(),
-        "end": pa.int32(),
-    }
-)
-LINK = pa.schema({"entities": pa.list_(MENTION)})
-
 # One logit for each of the article's encoded images; `summary` is empty without a reference.
 TEACHER = pa.schema({name: pa.list_(pa.float32()) for name in ("summary", "title", "lead")})
 
