@@ -10,7 +10,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from standfirst.caption import Captions, can_caption, caption_results, without_alt_text
+from standfirst.caption import (
+    Captions,
+    can_caption,
+    caption_results,
+    require_captioner,
+    without_alt_text,
+)
 from standfirst.data.batches import batched
 from standfirst.data.corpora import scan
 from standfirst.data.corpora.entry import Entry
@@ -92,11 +98,7 @@ class Request:
 
     def image_captions(self, pipeline: Pipeline) -> Iterator[Caption]:
         """Run the stages that are left after `ingest`, and yield the results in order."""
-        if not can_caption(pipeline.plan):
-            raise StandfirstError(
-                "give the checkpoint of a captioner, or a work folder in which "
-                "`standfirst train --task caption` has made one"
-            )
+        require_captioner(pipeline.plan)
         decoded = False
         for window in _windows(pipeline):
             captioning = self._captioning(window, None) or window

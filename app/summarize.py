@@ -124,12 +124,6 @@ def result_stages(pipeline: Pipeline) -> list[str]:
     return pipeline.wanted([*stages, *Summaries.needs(pipeline.plan)])
 
 
-def feature_stages(pipeline: Pipeline) -> list[str]:
-    """List the stages that training reads."""
-    joined = [*SOURCES, "image_link"] if pipeline.plan.recipe.model.join else []
-    return pipeline.wanted(["teacher", "link", *joined])
-
-
 def picks(
     upstream: Upstream, corpus: Corpus, picker: Picker
 ) -> Iterator[tuple[Sample, GeneratedSummary, Pick]]:

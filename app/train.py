@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from standfirst.caption import alt_text
+from standfirst.data.detections import SOURCES
 from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import Recipe
 from standfirst.data.settings.training import TrainSettings
@@ -22,7 +23,6 @@ from standfirst.pick import refit
 from standfirst.pipeline.planner import Pipeline
 from standfirst.pipeline.upstream import Upstream
 from standfirst.runtime.weights import model_folder, model_identity
-from standfirst.summarize import feature_stages
 from standfirst.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def train_summarizer(
     if recipe.model.images != "none":
         workspace.run(pipeline, "teacher")
     if "vision" in pipeline.upstream.stores:
-        workspace.run(pipeline, *feature_stages(pipeline), *recipe.model.token_stages())
+        workspace.run(pipeline, *_feature_stages(pipeline), *recipe.model.token_stages())
     upstream = pipeline.upstream
     _require_tokens(upstream)
     shards = upstream.shards()
@@ -128,6 +128,12 @@ def _caption_trainer(recipe: Recipe, **changes: Any) -> TrainSettings:
     """Return the trainer's settings, with the captioner's rate and clipping."""
     rates = {"new_learning_rate": recipe.caption.learning_rate, "clip": recipe.caption.clip}
     return recipe.train.model_copy(update=rates | {"keep": 1} | changes)
+
+
+def _feature_stages(pipeline: Pipeline) -> list[str]:
+    """List the stages that training reads."""
+    joined = [*SOURCES, "image_link"] if pipeline.plan.recipe.model.join else []
+    return pipeline.wanted(["teacher", "link", *joined])
 
 
 def _text_model(workspace: Workspace, pipeline: Pipeline) -> str:

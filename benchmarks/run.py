@@ -7,6 +7,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import alt_text
 import archive
 import captions
 import commands
@@ -43,6 +44,13 @@ OTHERS = {
     "vision-quality": images.siglip_quality,
     "rapidocr-quality": reading.rapidocr_quality,
     "easyocr-quality": reading.easyocr_quality,
+    "alt-flickr": alt_text.flickr,
+    "alt-wikipedia": alt_text.wikipedia,
+    "alt-names": alt_text.names,
+    "alt-signs": alt_text.signs,
+    "alt-sites": alt_text.sites,
+    "alt-tuning": alt_text.tuning,
+    "alt-memory": alt_text.memory,
     "naming": captions.naming,
     "flickr-captions": captions.flickr,
     "special-tokens": captions.special_tokens,

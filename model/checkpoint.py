@@ -18,8 +18,9 @@ from pydantic import BaseModel, ValidationError
 
 from standfirst.data.errors import StandfirstError, one_line
 from standfirst.data.recipe import Recipe
+from standfirst.data.store.formats import require_format
 
-FORMAT = 1
+FORMAT = 2  # Format 1's recipe lacks the later settings, which then have their defaults.
 INFO, TEXT, GUIDANCE, GRAPH = "checkpoint.json", "text", "guidance.safetensors", "graph.arrow"
 
 
@@ -48,8 +49,7 @@ class Checkpoint:
             problem = f"has no {INFO}" if path.parent.exists() else "does not exist"
             raise StandfirstError(f"the checkpoint {folder} {problem}")
         try:
-            if json.loads(path.read_bytes())["format"] > FORMAT:
-                raise StandfirstError(f"{folder} is from a later standfirst: upgrade to load it")
+            require_format(json.loads(path.read_bytes())["format"], FORMAT, folder)
             info = CheckpointInfo.model_validate_json(path.read_bytes())
         except (ValueError, KeyError, ValidationError) as error:
             raise StandfirstError(f"{path} is damaged: {one_line(error)}") from None

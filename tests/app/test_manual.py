@@ -86,8 +86,11 @@ def test_the_readmes_walk_through_for_an_archive_runs(follow, tmp_path, tiny, cl
 
 def test_the_posters_commands_run_and_their_captioner_captions(follow, tmp_path):
     assert follow(blocks("docs/reproducing.md")[1]).count("CIDEr") == 2
-    assert follow(blocks("docs/captions.md")[0].splitlines()[-1]).startswith("photo.jpg: ")
+    one_photo, whole_site = blocks("docs/captions.md")[0].splitlines()
+    assert follow(f"{one_photo} --work work --report captions.html").startswith("photo.jpg: ")
     assert "<article>" in (tmp_path / "captions.html").read_text()
+    follow(whole_site.replace("posts/", "other.jpg"))
+    assert "other.jpg" in (tmp_path / "alt.csv").read_text()
 
 
 def test_every_documented_command_line_parses():

@@ -42,7 +42,9 @@ def test_a_wrong_file_is_named(tmp_path, content, message):
 
 
 def test_settings_are_remembered_until_a_recipe_is_named(tmp_path):
-    WorkFolder.open(tmp_path, recipe="small", assignments=["train.epochs=9"]).remember_inputs()
+    WorkFolder.open(tmp_path, recipe="small", assignments=["train.epochs=9"]).remember(
+        "recipe_name", "assignments"
+    )
     assert WorkFolder.open(tmp_path).recipe() == load_recipe("small").changed("train.epochs=9")
     assert WorkFolder.open(tmp_path, recipe="small").recipe() == load_recipe("small")
 
@@ -52,6 +54,8 @@ def test_a_models_relative_path_holds_from_any_directory(tmp_path, monkeypatch):
     (tmp_path / "r.toml").write_text('model.text = "bart"')
     assert load_recipe(str(tmp_path / "r.toml")).model.text == str(tmp_path / "bart")
     monkeypatch.chdir(tmp_path)
-    WorkFolder.open(tmp_path, assignments=["model.text=bart"]).remember_inputs()
+    WorkFolder.open(tmp_path, assignments=["model.text=bart"]).remember(
+        "recipe_name", "assignments"
+    )
     monkeypatch.chdir("/")
     assert WorkFolder.open(tmp_path).recipe().model.text == str(tmp_path / "bart")

@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 # torch, torchvision and transformers; what they need themselves; and then what we add.
 ALLOWED = {
-    *"torch torchvision transformers".split(),
+    *"torch torchvision transformers tokenizers".split(),
     *"filelock huggingface-hub jinja2 markdown-it-py numpy pillow pyyaml safetensors tqdm".split(),
     *"pyarrow xxhash".split(),
 }
