@@ -131,13 +131,13 @@ def _guided(contestant, folder, precision, count):
     from standfirst.model.checkpoint import Checkpoint
     from standfirst.model.egms.summarizer import EGMSSummarizer
     from standfirst.model.training.run_folder import RunFolder
-    from standfirst.summarize import feature_stages
+    from standfirst.summarize import result_stages
     from standfirst.workspace import Workspace
 
     work = WorkFolder.open(Path(folder))
     checkpoint = Checkpoint.open(RunFolder(work.folder / work.run).best()[0][0])
     pipeline = Workspace(work).model_pipeline(checkpoint)
-    pipeline.run(*feature_stages(pipeline))
+    pipeline.run(*result_stages(pipeline))
     shards = pipeline.upstream.shards()
     # `generate` edits nothing, so neither do we.
     recipe = pipeline.plan.recipe.changed(f"decode.precision={precision}", "decode.edit=false")

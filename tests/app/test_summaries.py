@@ -82,7 +82,7 @@ def test_a_checkpoint_refuses_another_encoder_or_graph(cli, checkpoint, msmo, mo
 
 
 def test_a_checkpoint_of_a_later_format_is_refused(cli, checkpoint):
-    (checkpoint / "checkpoint.json").write_text('{"format": 2}')
+    (checkpoint / "checkpoint.json").write_text('{"format": 99}')
     assert "later standfirst" in cli("summarize", "x.txt", "--checkpoint", checkpoint).error
 
 
