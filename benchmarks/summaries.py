@@ -1,6 +1,7 @@
 """BART-large with beam 5 on news. Run as a script, this file is one of the contestants."""
 
 import json
+import os
 import random
 import sys
 import time
@@ -77,7 +78,7 @@ def against_ctranslate2(data: Path, scratch: Path, rounds: int, articles: int = 
 
     model, corpus = model_folder(MODEL, "model.text"), scratch / "news.jsonl"
     TransformersConverter(str(model)).convert(str(scratch / "peer"), quantization="int8")
-    lines = (data / "news/cnndm_test_100.jsonl").read_text().splitlines()[:articles]
+    lines = (data / "news/cnn_train_1000.jsonl").read_text().split("\n")[:articles]
     corpus.write_text("\n".join(lines))
     figures, runs = side_by_side(
         rounds,
@@ -170,10 +171,14 @@ def _ctranslate2(converted, model, corpus):
     tokenizer = Tokenizer.from_file(f"{model}/tokenizer.json")
     tokenizer.enable_truncation(1024)
     texts = [json.loads(line)["text"] for line in Path(corpus).read_text().splitlines()]
-    results = ctranslate2.Translator(converted, compute_type="int8").translate_batch(
+    # Its best for many articles is a worker a core; one article needs all cores in one worker.
+    cores = len(os.sched_getaffinity(0))
+    workers = cores if len(texts) > 1 else 1
+    threads = {"inter_threads": workers, "intra_threads": cores // workers}
+    results = ctranslate2.Translator(converted, compute_type="int8", **threads).translate_batch(
         [encoding.tokens for encoding in tokenizer.encode_batch(texts)],
         target_prefix=[["<s>"]] * len(texts),
-        max_batch_size=16,
+        max_batch_size=8,
         beam_size=5,
         length_penalty=2.0,
         no_repeat_ngram_size=3,

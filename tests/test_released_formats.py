@@ -55,3 +55,8 @@ def test_a_summarizer_links_scores_and_writes_as_it_did(expected):
 def test_a_captioner_writes_as_it_did(expected):
     captioner = Captioner(expected["captioner"], settings={"vision.model": "clip"})
     assert {c.image: c.caption for c in captioner.caption("images")} == expected["captions"]
+
+
+def test_a_work_folder_lends_its_summarizer(cli, expected):
+    rows = cli("summarize", "--work", "work", "--set", "decode.edit=false", "--json").lines
+    assert [row["summary"] for row in rows] == [row["summary"] for row in expected["articles"]]
