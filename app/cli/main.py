@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 import warnings
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -99,14 +100,22 @@ class _Version(Action):
 
 def _handle_stop_signals() -> None:
     """Save what is done on Ctrl-C, a scheduler's stop or a hang-up. A second one ends it."""
-    stopping = False
+    received: list[int] = []
 
-    def stop(*_: object) -> None:
-        nonlocal stopping
-        if stopping:
+    def stop(number: int, _: object) -> None:
+        if received:
             os._exit(130)  # Every write is atomic, and workers end with their parent.
-        stopping = True
+        received.append(number)
         raise KeyboardInterrupt
+
+    def resend(lost: "sys.UnraisableHookArgs") -> None:
+        """Send the signal again if it came during a destructor, where Python drops an exception."""
+        if lost.exc_type is KeyboardInterrupt and received:
+            threading.Timer(0.01, os.kill, [os.getpid(), received.pop()]).start()
+        else:
+            sys.__unraisablehook__(lost)
+
+    sys.unraisablehook = resend
 
     for name in "SIGINT", "SIGTERM", "SIGHUP":
         number = getattr(signal, name, None)

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -80,11 +81,17 @@ def _no_cloud_detection() -> Iterator[None]:
 
     Without one it asks cloud metadata servers where it runs, even with usage statistics off.
     """
-    home, before = tempfile.TemporaryDirectory(prefix="standfirst-ray-"), str(Path.home())
-    atexit.register(home.cleanup)
-    Path(home.name, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    os.environ["HOME"] = home.name
+    before = str(Path.home())
+    os.environ["HOME"] = _private_home()
     try:
         yield
     finally:
         os.environ["HOME"] = before
+
+
+@cache  # Ray keeps its token there, and looks for it if this process starts it again.
+def _private_home() -> str:
+    home = tempfile.TemporaryDirectory(prefix="standfirst-ray-")
+    atexit.register(home.cleanup)
+    Path(home.name, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    return home.name

@@ -209,3 +209,22 @@ def test_ctrl_c_does_not_wait_for_busy_workers(spawn, cli, monkeypatch, presses)
         time.sleep(0.01)
     process.communicate(timeout=60)  # Its pipes close only when the workers have ended too.
     assert process.returncode in (130, -signal.SIGINT)
+
+
+IN_A_DESTRUCTOR = """
+import signal, sys, time
+from standfirst.cli import status
+from standfirst.cli.main import main
+class Unlucky:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+def command(args):
+    Unlucky()
+    time.sleep(20)
+status.main = command
+sys.exit(main(["status"]))
+"""
+
+
+def test_ctrl_c_during_a_destructor_is_not_lost(spawn):
+    assert spawn(before=["-c", IN_A_DESTRUCTOR], preexec_fn=hear_ctrl_c).wait() == 130
