@@ -108,7 +108,9 @@ def test_make_reproduce_runs_the_paper_recipe_and_its_ratings(cli, msmo, models,
     gap = results["BART"]["rouge1"] - results["EGMS"]["rouge1"]
     assert results["BART"]["against_egms"]["rouge1"]["difference"] == pytest.approx(gap, abs=0.02)
 
-    sheet = Path(cli("sheet", "--articles", "2", "--json").json["sheet"])
+    Path("work").rename("moved")
+    sheet = Path(cli("sheet", "--articles", "2", "--work", "moved", "--json").json["sheet"])
+    sheet = Path("moved").rename("work") / "ratings" / sheet.name
     assert "w/o" not in sheet.read_text() and "BART" not in sheet.read_text()
     key = json.loads(Path("work/reproduction/sheet-key.json").read_text())
     header, *rows = csv.reader(sheet.read_text("utf-8-sig").splitlines())
