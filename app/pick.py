@@ -44,20 +44,27 @@ def archive_picker(upstream: Upstream, folder: Path | None, report: bool = True)
     images that the articles have.
     """
     stored, prior = stored_picker(upstream, folder), unfitted_picker(upstream)
-    choices, held_out = list[EditorsChoice](), dict[str, LinearPicker]()
+    choices: list[EditorsChoice] = []
     if upstream.plan.recipe.pick.may_fit():
         labelled = _with_gold_images(upstream.part, lambda _: True)[:_MOST]
         choices = _choices(upstream, upstream.part.take(labelled))
-    if stored.articles and set(stored.texts).isdisjoint(c.sample.article.text_key for c in choices):
-        return HeldOutPicker(stored, dict.fromkeys(stored.texts, prior))
-    if len(choices) >= FEWEST:
-        fitter = Fitter(choices, prior)
-        held_out = fitter.held_out()
-        if not stored.articles:
-            picker = HeldOutPicker(fitter.fit(), held_out)
-            if report:
-                _report_precision(picker, choices)
-            return picker
+    if stored.articles or len(choices) < FEWEST:
+        return _without_own_labels(stored, prior, choices)
+    fitter = Fitter(choices, prior)
+    picker = HeldOutPicker(fitter.fit(), fitter.held_out())
+    if report:
+        _report_precision(picker, choices)
+    return picker
+
+
+def _without_own_labels(
+    stored: LinearPicker, prior: LinearPicker, choices: Sequence[EditorsChoice]
+) -> Picker:
+    """Give each article that `stored` was fitted to a fit without it, or else the prior."""
+    held_out = {}
+    texts = {choice.sample.article.text_key for choice in choices}
+    if len(choices) >= FEWEST and texts.intersection(stored.texts):
+        held_out = Fitter(choices, prior).held_out()
     return HeldOutPicker(stored, {text: held_out.get(text, prior) for text in stored.texts})
 
 
