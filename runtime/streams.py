@@ -1,7 +1,7 @@
-"""Two batches at a time on a CPU, each on half of the cores.
+"""Several batches at a time on a CPU, each on its share of the cores.
 
-One batch on all cores leaves them idle in Python and at every operation's end. Two also overlap
-the one's arithmetic with the other's waiting for memory.
+One batch on all cores leaves them idle in Python and at every operation's end. Several also overlap
+one's arithmetic with another's waiting for memory.
 """
 
 import threading
@@ -13,11 +13,17 @@ import torch
 
 T = TypeVar("T")
 R = TypeVar("R")
+_MOST_STREAMS = 4  # They share one Python interpreter.
 _stream = threading.local()
 
 
 def stream_count(device: torch.device) -> int:
-    return 2 if device.type == "cpu" and torch.get_num_threads() % 2 == 0 else 1
+    """Return the number of equal shares that leaves the fewest cores idle; of those, the most."""
+    threads = torch.get_num_threads()
+    if device.type != "cpu" or threads == 1:
+        return 1
+    counts = range(2, min(threads, _MOST_STREAMS) + 1)
+    return max(counts, key=lambda count: (-(threads % count), count))
 
 
 def in_streams(
