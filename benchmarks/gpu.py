@@ -20,11 +20,12 @@ from gpu_workloads import BOS, DEVICE, EOS, FULL, PAD, RandomTask, example
 
 from standfirst.model.bart.beam_cache import StaticBeamCache
 from standfirst.model.bart.beam_search import Search, beam_search
+from standfirst.model.bart.frozen import freeze
 from standfirst.model.training.order import Step
 from standfirst.model.training.run_folder import RunFolder
 from standfirst.model.training.trainer import Trainer
 from standfirst.pipeline.vision.towers import ImageTower
-from standfirst.runtime.precision import autocast, quantize_linears
+from standfirst.runtime.precision import autocast
 
 ROUNDS, TRAINED, DECODED, IMAGES = (5, 8, 32, 32) if FULL else (1, 2, 2, 2)
 SEARCH = Search(beams=5, max_length=workloads.SUMMARY, length_penalty=2.0, no_repeat_ngram=3)
@@ -58,7 +59,7 @@ def training(scratch):
 def decoding(scratch):
     """Text alone, which is all that `generate` takes. Both write summaries of the full length."""
     model = workloads.egms().to(DEVICE)
-    quantize_linears(model.bart, "bf16")
+    freeze(model.bart, "bf16")
     bart = workloads.pretrained_bart().to(DEVICE, torch.bfloat16)
 
     @torch.inference_mode()

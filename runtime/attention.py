@@ -14,6 +14,7 @@ from standfirst.runtime import kernels
 from standfirst.runtime.devices import cpu_has, on_device
 
 _SCORES_AT_ONCE = 1 << 20  # so that they stay in a core's cache
+_FEW_HEADS = 4  # If no more fit, a head is worth its own calls.
 _LENGTH_STEP = 128  # cuDNN makes a plan for each longest length, so it is told few of them.
 _WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -34,6 +35,8 @@ def attend(q: Tensor, k: Tensor, v: Tensor, causal: bool = False) -> Tensor:
         fused = F.scaled_dot_product_attention(q[None], k[None], v[None], is_causal=causal)
         return fused[0].transpose(0, 1)
     heads = max(1, _SCORES_AT_ONCE // (q.shape[1] * k.shape[1]))
+    if heads <= _FEW_HEADS and not torch.is_grad_enabled() and _has_onednn_attention():
+        return torch.stack(list(map(kernels.onednn_attention, scaled(q), k, v)), 1)
     groups = zip(*(x.contiguous().split(heads) for x in (scaled(q), k, v)), strict=True)
     return torch.cat([(kernels.softmax(q @ k.mT) @ v).transpose(0, 1) for q, k, v in groups], 1)
 
@@ -79,6 +82,13 @@ def _has_varlen(device: torch.device, head_width: int) -> bool:
         lambda: torch.cat([attend_varlen(*arguments, causal) for causal in (False, True)]),
         torch.cat([_attend_each(*arguments, causal) for causal in (False, True)]),
     )
+
+
+@cache
+def _has_onednn_attention() -> bool:
+    q, k, v = kernels.trial_input(3, 5, 8).bfloat16()
+    plain = (q @ k.T).softmax(1) @ v
+    return kernels.agrees("oneDNN attention", lambda: kernels.onednn_attention(q, k, v), plain)
 
 
 @lru_cache(maxsize=8)  # Every layer asks for the same ones.

@@ -4,6 +4,7 @@ A later torch may remove these calls or change their meaning. So a caller first 
 compare its fast path with plain torch on a small input, and takes the plain path if they differ.
 """
 
+import ctypes
 import logging
 from collections.abc import Callable
 from functools import cache
@@ -15,6 +16,7 @@ from torch import Tensor
 log = logging.getLogger(__name__)
 _TOLERANCE = 0.05  # relative; above the rounding of int8 and bf16
 _TRAILER = 8  # bytes after a quantised row: its step and its lowest value, in fp32
+_LARGEST_TRIAL = 1 << 24  # weights. A larger layer is the only one of its shape.
 _POINTWISE = [0, 0], [1, 1], [1, 1]  # a convolution's padding, stride and dilation
 _NO_ACTIVATION: tuple[str, list[float], str] = "none", [], ""
 
@@ -51,14 +53,52 @@ def quantize_rows(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return bytes, steps and lowest values, such that a row is lowest + step * bytes."""
     # Made for embedding tables, this is torch's one kernel that quantises by row in a pass.
     rows = torch.ops.quantized.embedding_bag_byte_prepack(x.contiguous())
-    trailers = rows[:, -_TRAILER:].clone(memory_format=torch.contiguous_format)
-    step, lowest = trailers.view(torch.float32).split(1, 1)
-    return rows[:, :-_TRAILER].contiguous(), step, lowest
+    trailers = rows[:, -_TRAILER:].clone(memory_format=torch.contiguous_format).view(torch.float32)
+    return rows[:, :-_TRAILER].contiguous(), trailers[:, :1], trailers[:, 1:]
 
 
-def pack_onednn_int8(integers: Tensor) -> object:
+def pack_onednn_int8(integers: Tensor) -> Tensor:
+    """Put weights in oneDNN's layout.
+
+    Its own packing takes over a second for BART-large. So it packs one trial of each shape, and
+    layers fill a copy of that, if `_blocked` has proved to be the layout.
+    """
+    trial = _packed_trial(*integers.shape) if integers.numel() <= _LARGEST_TRIAL else None
+    if trial is None:
+        return _prepack(integers)
+    packed, blocked = torch.clone(trial), _blocked(integers.contiguous())
+    _words_of(packed).view(blocked.shape).copy_(blocked)
+    return packed
+
+
+def _prepack(integers: Tensor) -> Tensor:
     typical_input = [800, integers.shape[1]]
-    return torch.ops.onednn.qlinear_prepack(integers, typical_input)
+    packed: Tensor = torch.ops.onednn.qlinear_prepack(integers, typical_input)
+    return packed
+
+
+def _blocked(integers: Tensor) -> Tensor:
+    """View weights as VNNI reads them: for each 64 outputs, four inputs' bytes of each in turn."""
+    return torch.unflatten(integers.view(torch.int32), 0, (-1, 64)).mT
+
+
+@cache
+def _packed_trial(outputs: int, inputs: int) -> Tensor | None:
+    """Return packed weights of that shape, or None if a copy's layout is not `_blocked`."""
+    try:
+        numbered = torch.arange(outputs * inputs // 4, dtype=torch.int32)
+        integers = numbered.view(torch.int8).view(outputs, inputs)
+        trial = _prepack(integers).clone()
+        return trial if torch.equal(_words_of(trial), _blocked(integers).flatten()) else None
+    except (AttributeError, RuntimeError, ValueError):  # The shape is odd, or torch has changed.
+        return None
+
+
+def _words_of(packed: Tensor) -> Tensor:
+    """View a packed tensor's weights. The sums that follow them count only with a zero point."""
+    memory = ctypes.c_byte * torch.ops.mkldnn._nbytes(packed)
+    content = memory.from_address(torch.ops.mkldnn.data_ptr(packed))
+    return torch.frombuffer(content, dtype=torch.int32, count=packed.numel() // 4)
 
 
 def onednn_int8_linear(rows: Tensor, packed: object, scales: Tensor, zeros: Tensor) -> Tensor:
@@ -106,6 +146,12 @@ def _onednn_softmax(scores: Tensor) -> Tensor:
 def _has_onednn_softmax(dtype: torch.dtype) -> bool:
     scores = trial_input(2, 3, 5).to(dtype)
     return agrees("oneDNN softmax", lambda: _onednn_softmax(scores), scores.softmax(2))
+
+
+def onednn_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Attend with one head's [tokens, width], and scaled queries. The scores are never copied."""
+    scores = F.linear(q.to_mkldnn(), k.to_mkldnn())
+    return F.linear(scores.softmax(1), v.T.to_mkldnn()).to_dense()
 
 
 def gelu_in_place(x: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Frozen linear layers for an x86 CPU, with their weights packed once."""
 
+from collections.abc import Mapping
 from functools import cache
 
 import torch
@@ -21,6 +22,35 @@ class Bf16Linear(nn.Module):
         return kernels.bf16_linear(x.bfloat16(), self.packed, self.bias)
 
 
+def int8_weights(linear: nn.Linear, gains: Tensor | None = None) -> dict[str, Tensor]:
+    """Quantise a layer, with a scale for each output channel. The result can be saved.
+
+    `gains` are those of a layer norm that makes the input. A few channels can be a hundred times
+    the rest, and would leave those few of the 256 values: their gains go to the weights.
+    """
+    weight, tensors = linear.weight.detach(), {}
+    if gains is not None:
+        gains = gains.detach().abs()
+        tensors["excess"] = (gains / gains.median().clamp_min(1e-3)).clamp_min(1)
+        weight = weight * tensors["excess"]
+    largest = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min_(1e-12)
+    scales = largest / largest_int8_weight()
+    integers = (weight / scales[:, None]).round_()
+    bias = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach().clone()
+    row_sums = integers.sum(1) * scales
+    return tensors | {
+        "integers": integers.to(torch.int8),
+        "scales": scales,
+        "row_sums": row_sums,
+        "bias": bias,
+    }
+
+
+def largest_int8_weight() -> int:
+    """Without VNNI, products are summed in pairs in 16 bits, which 7 bits cannot overflow."""
+    return 127 if cpu_has("avx512_vnni") else 63
+
+
 class Int8Linear(nn.Module):
     """An int8 layer on oneDNN, with a scale for each output channel and a range for each token.
 
@@ -29,29 +59,21 @@ class Int8Linear(nn.Module):
     """
 
     def __init__(
-        self, linear: nn.Linear, output: torch.dtype = torch.float32, gains: Tensor | None = None
+        self,
+        layer: nn.Linear | Mapping[str, Tensor],
+        output: torch.dtype = torch.float32,
+        gains: Tensor | None = None,
     ) -> None:
-        """`gains` are those of a layer norm that makes the input. A few channels can be a hundred
-        times the rest, and would leave those few of the 256 values: their gains go to the weights.
-        """
+        """Take a layer to quantise, or what `int8_weights` made of it. Neither is kept."""
         super().__init__()
+        weights = int8_weights(layer, gains) if isinstance(layer, nn.Linear) else layer
         self.output = output
-        self.excess = None
-        weight = linear.weight.detach()
-        if gains is not None:
-            gains = gains.detach().abs()
-            self.excess = (gains / gains.median().clamp_min(1e-3)).clamp_min(1)
-            weight = weight * self.excess
-        largest = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min_(1e-12)
-        # Without VNNI, products are summed in pairs in 16 bits: 7-bit weights cannot overflow.
-        self.scales = largest / (127 if cpu_has("avx512_vnni") else 63)
-        self.zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.bias = (
-            torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach().clone()
-        )
-        integers = (weight / self.scales[:, None]).round_()
-        self.row_sums = integers.sum(1) * self.scales
-        self.packed = self._pack(integers.to(torch.int8))
+        self.excess = weights["excess"].clone() if "excess" in weights else None
+        self.scales = weights["scales"].clone()
+        self.row_sums = weights["row_sums"].clone()
+        self.bias = weights["bias"].clone()
+        self.zeros = torch.zeros(len(self.scales), dtype=torch.long)
+        self.packed = self._pack(weights["integers"])
 
     def forward(self, x: Tensor) -> Tensor:
         tokens = (x if self.excess is None else x / self.excess).flatten(0, -2).float()

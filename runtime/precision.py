@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from standfirst.data.errors import StandfirstError
 from standfirst.runtime.devices import cpu_has, has_bf16, has_int8, report_device
-from standfirst.runtime.linears import Bf16Linear, Int8Linear, NarrowInt8Linear, works
+from standfirst.runtime.linears import Bf16Linear, Int8Linear, NarrowInt8Linear, int8_weights, works
 from standfirst.runtime.streams import in_streams
 
 
@@ -63,10 +63,8 @@ def quantize_linears(
         linear = module.get_submodule(name)
         assert isinstance(linear, nn.Linear)
         if precision == "int8":
-            kind = NarrowInt8Linear if has_narrow and re.search(narrow, name) else Int8Linear
-            halved = re.search(r"[qkv]_proj$", name) and has_bf16(device)  # Attention follows.
-            output = torch.bfloat16 if halved else torch.float32
-            module.set_submodule(name, kind(linear, output, (gains or {}).get(linear)))
+            weights = int8_weights(linear, (gains or {}).get(linear))
+            module.set_submodule(name, int8_layer(name, weights, narrow))
         elif packs_bf16:
             module.set_submodule(name, Bf16Linear(linear))
         else:
@@ -76,5 +74,14 @@ def quantize_linears(
     linears = (name for name, child in module.named_modules() if isinstance(child, nn.Linear))
     names = [name for name in linears if not re.search(skip, name)]
     with warnings.catch_warnings(action="ignore"):  # Quantised tensors are deprecated.
-        has_narrow = precision == "int8" and not cpu_has("avx512_vnni") and works(NarrowInt8Linear)
         list(in_streams(freeze, names, device))
+
+
+def int8_layer(name: str, weights: Mapping[str, Tensor], narrow: str = "$^") -> Int8Linear:
+    """Make the quickest layer of what `int8_weights` gave. `narrow` is as in `quantize_linears`."""
+    kind = Int8Linear
+    if re.search(narrow, name) and not cpu_has("avx512_vnni") and works(NarrowInt8Linear):
+        kind = NarrowInt8Linear
+    attention_follows = re.search(r"[qkv]_proj$", name)
+    halved = attention_follows and has_bf16(torch.device("cpu"))
+    return kind(weights, torch.bfloat16 if halved else torch.float32)

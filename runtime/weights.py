@@ -83,6 +83,12 @@ def model_identity(folder: Path) -> str:
     return digest([digest_file(p) for p in _weight_files(folder) + configs if p.exists()])[:16]
 
 
+def folder_identity(folder: Path) -> str:
+    """Hash the weights and every file beside them that a model or its tokenizer is made from."""
+    support = sorted({path for pattern in _SUPPORT_FILES for path in folder.glob(pattern)})
+    return digest({path.name: digest_file(path) for path in _weight_files(folder) + support})
+
+
 def model_type(folder: Path) -> str:
     return str(json.loads((folder / "config.json").read_bytes()).get("model_type"))
 

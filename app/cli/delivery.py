@@ -1,6 +1,7 @@
 """Where the results of `summarize` and `caption` go: the terminal, a table and a report."""
 
 import logging
+import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +28,7 @@ def deliver(
     report: tuple[str, Callable[[R, bool], str]],  # its title, and a result's HTML
 ) -> None:
     """Check the files' names, and only then take the results, which are computed on demand."""
+    _spare_arrow_pandas()
     require_report_path(args.report)
     table = ResultTable(args.output, columns, args.work) if args.output else None
     passing: Iterator[R] = iter(results)
@@ -40,3 +42,14 @@ def deliver(
         log.info(f"wrote {table.write(passing):,} rows to {args.output}")
     else:
         deque(passing, maxlen=0)
+
+
+def _spare_arrow_pandas() -> None:
+    """Stop Arrow from importing pandas, a quarter of a second, to see if each list is a series.
+
+    It asks once, and imports pandas later if a call needs it.
+    """
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        pa.array([])
+        del sys.modules["pandas"]

@@ -5,6 +5,7 @@ that any of them has produced; a mask shows each beam its own ancestors. So noth
 when beams change places.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -19,44 +20,23 @@ from standfirst.runtime.source_attention import Source, source_for
 _STEPS_BETWEEN_SWEEPS = 6
 
 
-class _Article:
-    def __init__(self, bart: Bart, source: Tensor, beams: int) -> None:
-        self.source: list[Source] = []  # a layer each
-        for layer in range(bart.config.decoder_layers):
-            keys, values = bart.source_keys(layer, source)
-            self.source.append(source_for(keys, values, beams))
-        _, heads, width = keys.shape
-        # [layers, keys and values, heads, room for tokens, head width]
-        self.generated = keys.new_zeros(len(self.source), 2, heads, _room(0, beams), width)
-        # [beams, room]: 0 for a beam's own tokens, and minus infinity for the rest
-        self.ancestry = keys.new_full((beams, _room(0, beams)), -torch.inf)
-        self.places = slice(0, 0)  # of this step's tokens
-
-    def advance(self, parents: Tensor) -> None:
-        self.ancestry = self.ancestry[parents]
-        beams, used = len(parents), self.places.stop
-        if used + beams > self.ancestry.shape[1]:  # Most tokens have no descendant by now.
-            (live,) = torch.where(self.ancestry.amax(0) == 0)
-            used = len(live)
-            spare = 0, _room(used, beams) - used
-            kept = self.generated.flatten(0, 2).index_select(1, F.pad(live, spare))
-            self.generated = kept.unflatten(0, self.generated.shape[:3])
-            self.ancestry = F.pad(self.ancestry[:, live], spare, value=-torch.inf)
-        self.places = slice(used, used + beams)
-        self.ancestry[:, self.places].fill_diagonal_(0)
-
-    def over_self(self, layer: int, q: Tensor, pair: Tensor) -> Tensor:
-        self.generated[layer, :, :, self.places] = pair
-        keys, values = self.generated[layer]
-        return torch.bmm(torch.bmm(q, keys.mT).add_(self.ancestry).softmax(2), values)
-
-
 class BeamCache:
-    """The cache for a CPU: articles are apart, so none is padded and a finished one is free."""
+    """The cache for a CPU: no source is padded, and a finished article costs nothing more."""
 
     def __init__(self, bart: Bart, sources: Sequence[Tensor], beams: int, longest: int) -> None:
         self.bart, self.beams, self.position = bart, beams, -1
-        self.articles = [_Article(bart, source, beams) for source in sources]
+        self.sources: list[list[Source]] = []  # by layer, and then by article
+        for layer in range(bart.config.decoder_layers):
+            self.sources.append([])
+            for source in sources:
+                keys, values = bart.source_keys(layer, source)
+                self.sources[layer].append(source_for(keys, values, beams))
+        (_, heads, width), room = keys.shape, _room(0, beams)
+        # For each layer: [keys and values, articles, heads, room for tokens, head width]
+        self.generated = [keys.new_zeros(2, len(sources), heads, room, width) for _ in self.sources]
+        # [articles, beams, room]: 0 for a beam's own tokens, and minus infinity for the rest
+        self.ancestry = keys.new_full((len(sources), beams, room), -torch.inf)
+        self.places = slice(0, 0)  # of this step's tokens
 
     def step(self, tokens: Tensor, parents: Tensor) -> Tensor:
         """Return the logits [articles * beams, vocabulary] after one more token a beam.
@@ -64,24 +44,47 @@ class BeamCache:
         `parents` [articles, beams] says which beam each token follows.
         """
         self.position += 1
-        for article, its_parents in zip(self.articles, parents, strict=True):
-            article.advance(its_parents)
+        self.ancestry = self.ancestry.take_along_dim(parents[..., None], 1)
+        used = self.places.stop
+        if used + self.beams > self.ancestry.shape[2]:
+            used = self._sweep()
+        self.places = slice(used, used + self.beams)
+        self.ancestry[..., self.places].diagonal(0, 1, 2).zero_()
         positions = torch.full_like(tokens.flatten(), self.position)
         return self.bart.logits(self.bart.decode(tokens.flatten(), positions, self))
 
     def keep(self, live: list[int]) -> None:
-        self.articles = [self.articles[index] for index in live]
+        self.sources = [[articles[index] for index in live] for articles in self.sources]
+        self.ancestry = self.ancestry[live]
+        for layer, generated in enumerate(self.generated):
+            self.generated[layer] = generated.index_select(1, torch.tensor(live))
 
     def over_self(self, layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        queries = _by_article(scaled(q), self.beams).contiguous()
-        pairs = torch.stack([_by_article(k, self.beams), _by_article(v, self.beams)], 1)
-        each = zip(self.articles, queries, pairs, strict=True)
-        attended = [article.over_self(layer, query, pair) for article, query, pair in each]
-        return _by_beam(torch.stack(attended))
+        keys, values = self.generated[layer]
+        keys[:, :, self.places] = _by_article(k, self.beams)
+        values[:, :, self.places] = _by_article(v, self.beams)
+        scores = _by_article(scaled(q), self.beams) @ keys.mT
+        return _by_beam(scores.add_(self.ancestry[:, None]).softmax(3) @ values)
 
     def over_source(self, layer: int, q: Tensor) -> Tensor:
-        each = zip(self.articles, scaled(q).split(self.beams), strict=True)
-        return torch.cat([article.source[layer](queries) for article, queries in each])
+        each = zip(self.sources[layer], scaled(q).split(self.beams), strict=True)
+        return torch.cat([source(queries) for source, queries in each])
+
+    def _sweep(self) -> int:
+        """Drop the tokens that have no descendant, which are most. Return the places in use."""
+        dead = self.ancestry.amax(1) != 0
+        used = int((~dead).sum(1).max())
+        living_first = dead.argsort(dim=1, stable=True)[:, :used]
+        spare = 0, _room(used, self.beams) - used
+        ancestry = self.ancestry.take_along_dim(living_first[:, None], 2)
+        self.ancestry = F.pad(ancestry, spare, value=-torch.inf)
+        *leading, room, width = self.generated[0].shape
+        starts = room * torch.arange(math.prod(leading)).view(*leading, 1)
+        rows = (starts + F.pad(living_first, spare)[:, None]).flatten()
+        for layer, generated in enumerate(self.generated):
+            kept = generated.view(-1, width).index_select(0, rows)
+            self.generated[layer] = kept.view(*leading, -1, width)
+        return used
 
 
 class StaticBeamCache:

@@ -13,6 +13,7 @@ from standfirst.runtime.streams import stop_if_abandoned
 
 _IMPOSSIBLE = -1e9
 _OPENING_TOKENS = 2
+_BLOCK = 128  # tokens of the vocabulary
 
 
 @dataclass(frozen=True)
@@ -114,11 +115,27 @@ def _extend(following: Tensor, scores: Tensor, compete: bool) -> tuple[Tensor, T
     """Return the best extensions' scores, the beams that they extend, and their tokens."""
     _, beams, vocabulary = following.shape
     if not compete:
-        best, chosen = following.max(2)
+        best, chosen = (found[..., 0] for found in _top(following, 1))
         return scores + best, torch.arange(beams, device=chosen.device).expand_as(chosen), chosen
     # Twice the beams, so that enough go on even if each beam's best token ends it.
-    scores, choices = following.add_(scores[..., None]).flatten(1).topk(2 * beams)
-    return scores, choices // vocabulary, choices % vocabulary
+    best, tokens = _top(following, min(2 * beams, vocabulary))
+    scores, choices = (best + scores[..., None]).flatten(1).topk(2 * beams)
+    return scores, choices // best.shape[2], tokens.flatten(1).gather(1, choices)
+
+
+def _top(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Return `topk` of the last axis, searching only the blocks that have the highest maxima."""
+    width = values.shape[2]
+    blocks = width // _BLOCK
+    if blocks <= count:
+        return values.topk(count)
+    maxima = values[..., : blocks * _BLOCK].unflatten(2, (blocks, _BLOCK)).amax(3)
+    starts = _BLOCK * maxima.topk(count).indices
+    inside = (starts[..., None] + torch.arange(_BLOCK, device=values.device)).flatten(2)
+    rest = torch.arange(blocks * _BLOCK, width, device=values.device)
+    places = torch.cat([inside, rest.expand(*values.shape[:2], -1)], 2)
+    best, found = values.gather(2, places).topk(count)
+    return best, places.gather(2, found)
 
 
 def _constrain(

@@ -1,9 +1,10 @@
-"""BART's forward pass over packed sequences, on the weights that transformers loads.
+"""BART's forward pass over packed sequences, on layers named as transformers names them.
 
 States are [tokens, width], one sequence after another, so no work goes to padding. Training and
 cached decoding run the same layers, and differ only in the `Attention` that they pass in.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -13,6 +14,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from standfirst.runtime.attention import attend_packed
+
+_FIRST_POSITION = 2  # BART's table of positions has two unused rows.
 
 
 class Attention(Protocol):
@@ -33,7 +36,7 @@ class Bart(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        device: torch.device = self.pretrained.final_logits_bias.device
+        device: torch.device = self.pretrained.model.encoder.embed_positions.weight.device
         return device
 
     def embed(self, ids: Tensor) -> Tensor:
@@ -41,48 +44,52 @@ class Bart(nn.Module):
         return embedded
 
     def encode(self, embedded: Tensor, positions: Tensor, lengths: list[int]) -> Tensor:
-        return self._stack(self.pretrained.model.encoder, embedded, positions, Packed(lengths))
+        encoder, heads = self.pretrained.model.encoder, self.config.encoder_attention_heads
+        return self._stack(encoder, heads, embedded, positions, Packed(lengths))
 
     def decode(self, ids: Tensor, positions: Tensor, attention: Attention) -> Tensor:
-        decoder = self.pretrained.model.decoder
-        return self._stack(decoder, decoder.embed_tokens(ids), positions, attention)
+        decoder, heads = self.pretrained.model.decoder, self.config.decoder_attention_heads
+        return self._stack(decoder, heads, decoder.embed_tokens(ids), positions, attention)
 
     def logits(self, states: Tensor) -> Tensor:
         logits: Tensor = self.pretrained.lm_head(states).float()
-        return logits.add_(self.pretrained.final_logits_bias)
+        bias = getattr(self.pretrained, "final_logits_bias", None)  # `fuse` moves it to the head.
+        return logits if bias is None else logits.add_(bias)
 
-    def source_keys(self, layer: int, source: Tensor) -> tuple[Tensor, Tensor]:
+    def source_keys(self, layer: int, source: Tensor) -> Sequence[Tensor]:
         """Return one decoder layer's cross-attention keys and values."""
-        heads = self.pretrained.model.decoder.layers[layer].encoder_attn
-        return _split_heads(heads, "k_proj", source), _split_heads(heads, "v_proj", source)
+        block = self.pretrained.model.decoder.layers[layer].encoder_attn
+        return _project(block, "kv", source, self.config.decoder_attention_heads)
 
-    def feed_forward_gains(self) -> dict[nn.Module, Tensor]:
-        """Map each feed-forward layer to the gains of the layer norm that it reads."""
-        encoder, decoder = self.pretrained.model.encoder, self.pretrained.model.decoder
-        gains = {layer.fc1: layer.self_attn_layer_norm.weight for layer in encoder.layers}
-        return gains | {layer.fc1: layer.encoder_attn_layer_norm.weight for layer in decoder.layers}
-
-    def _stack(self, stack: Any, x: Tensor, positions: Tensor, attention: Attention) -> Tensor:
-        placed = F.embedding(positions + stack.embed_positions.offset, stack.embed_positions.weight)
-        x = self.dropout(stack.layernorm_embedding(x + placed))
+    def _stack(
+        self, stack: Any, heads: int, x: Tensor, positions: Tensor, attention: Attention
+    ) -> Tensor:
+        placed = F.embedding(positions + _FIRST_POSITION, stack.embed_positions.weight)
+        x = self._drop(stack.layernorm_embedding(x + placed))
         for number, layer in enumerate(stack.layers):
+            arguments = layer, number, heads, x, attention
             if self.activation_checkpointing and torch.is_grad_enabled():
-                x = checkpoint(self._layer, layer, number, x, attention, use_reentrant=False)
+                x = checkpoint(self._layer, *arguments, use_reentrant=False)
             else:
-                x = self._layer(layer, number, x, attention)
+                x = self._layer(*arguments)
         return x
 
-    def _layer(self, layer: Any, number: int, x: Tensor, attention: Attention) -> Tensor:
-        heads = layer.self_attn
-        q, k, v = (_split_heads(heads, name, x) for name in ("q_proj", "k_proj", "v_proj"))
-        attended = heads.out_proj(attention.over_self(number, q, k, v).flatten(1))
-        x = layer.self_attn_layer_norm(x + self.dropout(attended))
-        if heads := getattr(layer, "encoder_attn", None):
-            attended = attention.over_source(number, _split_heads(heads, "q_proj", x))
-            x = layer.encoder_attn_layer_norm(x + self.dropout(heads.out_proj(attended.flatten(1))))
+    def _layer(
+        self, layer: Any, number: int, heads: int, x: Tensor, attention: Attention
+    ) -> Tensor:
+        block = layer.self_attn
+        attended = attention.over_self(number, *_project(block, "qkv", x, heads))
+        x = layer.self_attn_layer_norm(x + self._drop(block.out_proj(attended.flatten(1))))
+        if block := getattr(layer, "encoder_attn", None):
+            attended = attention.over_source(number, *_project(block, "q", x, heads))
+            x = layer.encoder_attn_layer_norm(x + self._drop(block.out_proj(attended.flatten(1))))
         fed = layer.fc2(layer.activation_fn(layer.fc1(x)))
-        output: Tensor = layer.final_layer_norm(x + self.dropout(fed))
+        output: Tensor = layer.final_layer_norm(x + self._drop(fed))
         return output
+
+    def _drop(self, x: Tensor) -> Tensor:
+        dropped: Tensor = self.dropout(x) if self.training else x
+        return dropped
 
 
 @dataclass
@@ -115,6 +122,9 @@ class TeacherForced:
         return attend_packed(q, k, v, self.lengths, self.source_lengths, causal=False)
 
 
-def _split_heads(heads: Any, projection: str, x: Tensor) -> Tensor:
-    projected: Tensor = getattr(heads, projection)(x)
-    return projected.view(len(x), heads.num_heads, -1)
+def _project(block: Any, parts: str, x: Tensor, heads: int) -> Sequence[Tensor]:
+    """Return those of q, k and v as [tokens, heads, head width], in one product if `fuse` ran."""
+    if fused := getattr(block, f"{parts}_proj", None):
+        projected: Tensor = fused(x)
+        return projected.view(len(x), len(parts), heads, -1).unbind(1)
+    return [getattr(block, f"{part}_proj")(x).view(len(x), heads, -1) for part in parts]

@@ -56,4 +56,5 @@ class _SharedSource:
         return torch.cat([attend(q, k, v, causal=True) for q, k, v in targets])
 
     def over_source(self, layer: int, q: Tensor) -> Tensor:
-        return attend(q, *self.bart.source_keys(layer, self.source))
+        k, v = self.bart.source_keys(layer, self.source)
+        return attend(q, k, v)

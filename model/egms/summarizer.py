@@ -13,6 +13,7 @@ from standfirst.data.recipe import Recipe
 from standfirst.data.samples import Sample
 from standfirst.model.bart.beam_cache import BeamCache, Cache, StaticBeamCache
 from standfirst.model.bart.beam_search import Search, diverse_beams, finished_beams
+from standfirst.model.bart.frozen import load_frozen_bart
 from standfirst.model.bart.reading import read_sentences
 from standfirst.model.batching import within_budget
 from standfirst.model.checkpoint import Checkpoint
@@ -25,11 +26,11 @@ from standfirst.model.egms.network import Encoded
 from standfirst.model.egms.text_model import TextModel
 from standfirst.model.interfaces import GeneratedSummary
 from standfirst.runtime.devices import batch_that_fits, best_device, if_out_of_memory
-from standfirst.runtime.precision import autocast, choose_precision, quantize_linears
+from standfirst.runtime.precision import autocast, choose_precision
 from standfirst.runtime.streams import in_streams, stop_if_abandoned, stream_count
 
 _LONGEST_SUMMARY = 142  # tokens, for a tuned model: a tighter limit would cut its sentences
-_STEPWISE = r"lm_head|decoder(?!.*encoder_attn\.[kv]_proj)"  # layers that see a token a beam
+_EACH_STREAM, _ON_A_GPU = 12, 64  # articles at once
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,14 @@ class EGMSSummarizer:
     """A text model, frozen in the fastest precision, that writes summaries and scores images."""
 
     def __init__(self, recipe: Recipe, checkpoint: Checkpoint | None) -> None:
-        model = TextModel.load(checkpoint) if checkpoint else TextModel.pretrained(recipe)
+        self.device = best_device()
+        self.precision = choose_precision(recipe.decode.precision, self.device, "int8", "bf16")
+        load = partial(load_frozen_bart, precision=self.precision, device=self.device)
+        if checkpoint:
+            model = TextModel.load(checkpoint, load)
+        else:
+            model = TextModel.pretrained(recipe, load)
+        self.egms = model.egms.to(self.device).eval()
         trained = checkpoint.info.recipe if checkpoint else recipe
         reads = trained.model
         if recipe.model.images == "none":
@@ -50,18 +58,13 @@ class EGMSSummarizer:
         self.examples = model.example_maker(reads)
         self.scores_images = trained.train.alpha > 0
         self.settings = recipe.decode
-        generation, learned_words = model.generation_settings(), None
+        generation, learned_words = dict(model.loaded.generation), None
         if checkpoint and (lengths := checkpoint.info.summary_lengths):
             longest = max(lengths[1], _LONGEST_SUMMARY)
             generation |= {"min_new_tokens": lengths[0], "max_new_tokens": longest}
             learned_words = model.summary_words(lengths)
         self.editor = Editor(self.settings, edits(self.settings, trained), learned_words)
         self.limits = Limits.of(self.editor, generation)
-        self.device = best_device()
-        self.precision = choose_precision(recipe.decode.precision, self.device, "int8", "bf16")
-        self.egms = model.egms.to(self.device).eval()
-        bart = self.egms.bart
-        quantize_linears(bart, self.precision, narrow=_STEPWISE, gains=bart.feed_forward_gains())
         self.search = Search(
             5 if self.settings.beams == "auto" else self.settings.beams,
             min(self.limits.max_length, self.examples.positions),
@@ -108,12 +111,13 @@ class EGMSSummarizer:
         each = StaticBeamCache.bytes_per_article(
             self.egms.bart, self.search.beams, self.search.max_length, self.precision
         )
-        return batch_that_fits(self.device, each, 24 if self.device.type == "cpu" else 64)
+        most = _EACH_STREAM * stream_count(self.device) if self.device.type == "cpu" else _ON_A_GPU
+        return batch_that_fits(self.device, each, most)
 
     @torch.inference_mode()
     def _encoded(self, examples: list[Example]) -> Iterator[Encoded]:
         # A CPU is quickest while the activations fit its cache.
-        for group in within_budget(examples, 1024 if self.device.type == "cpu" else 16_384):
+        for group in within_budget(examples, 1012 if self.device.type == "cpu" else 16_384):
             with autocast(self.precision, self.device):
                 encoded = self.egms.encode(group, self.examples.settings.images)
             stop_if_abandoned()

@@ -11,12 +11,13 @@ from gpu_workloads import DEVICE, RandomTask, example, train_settings
 
 from standfirst.model.bart.beam_cache import BeamCache, StaticBeamCache
 from standfirst.model.bart.beam_search import Search, beam_search
+from standfirst.model.bart.frozen import freeze
 from standfirst.model.training import trainer as training
 from standfirst.model.training.order import Step
 from standfirst.model.training.run_folder import RunFolder
 from standfirst.pipeline.vision.towers import ImageTower
 from standfirst.runtime import attention
-from standfirst.runtime.precision import autocast, quantize_linears
+from standfirst.runtime.precision import autocast
 
 CPU = torch.device("cpu")
 TOLERANCE = {"fp32": 0.005, "bf16": 0.06}  # relative. A GPU's fp32 convolutions use TF32.
@@ -82,7 +83,7 @@ def test_the_gpu_has_variable_length_attention():
 def decode(model, precision, device, cache_kind):
     """Return the logits along fixed beams, which trade places, and what a search finds."""
     model = deepcopy(model).to(device)
-    quantize_linears(model.bart, precision)
+    freeze(model.bart, precision)
     rng, logits, live = np.random.default_rng(0), [], ARTICLES
     with torch.inference_mode(), autocast(precision, device):
         encoded = model.encode([example(number) for number in range(ARTICLES)], "both")

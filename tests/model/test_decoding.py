@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from standfirst.data.errors import StandfirstError
 from standfirst.data.recipe import load_recipe
 from standfirst.model.bart.beam_cache import BeamCache, StaticBeamCache
-from standfirst.model.bart.beam_search import Search, beam_search, diverse_beams, forces_bos
+from standfirst.model.bart.beam_search import Search, _top, beam_search, diverse_beams, forces_bos
 from standfirst.model.bart.network import Bart
 from standfirst.model.egms.examples import Example
 from standfirst.model.egms.network import EGMS
@@ -95,9 +95,20 @@ def test_training_scores_just_the_tokens_that_generation_chooses(bos):
 def test_real_bart_gives_the_tokens_of_generate():
     text = TextModel.pretrained(load_recipe("small"))
     articles = ["The river rose overnight, and the bridge was closed.", "Cats sleep a lot."]
-    assert_same_as_generate(text.egms, text.tokenizer(articles).input_ids, 5, Search(3, 14, 2.0, 3))
+    texts = [encoding.ids for encoding in text.loaded.tokenizer.encode_batch(articles)]
+    assert_same_as_generate(text.egms, texts, 5, Search(3, 14, 2.0, 3))
 
 
 def test_a_model_that_is_not_bart_is_refused(models):
     with pytest.raises(StandfirstError, match="must be a BART model"):
         TextModel.pretrained(load_recipe("small").changed(f"model.text={models / 'clip'}"))
+
+
+@given(width=st.integers(10, 3000), count=st.integers(1, 10), seed=st.integers(0, 99))
+def test_the_search_by_blocks_finds_the_top_values(width, count, seed):
+    values = torch.randn(2, 3, width, generator=torch.Generator().manual_seed(seed))
+    values[0, 0, -3:] += 9
+    values[0, 1, :10] += 9
+    best, places = _top(values, count)
+    assert torch.equal(best, values.topk(count).values)
+    assert torch.equal(values.gather(2, places), best)

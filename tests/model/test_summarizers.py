@@ -118,10 +118,11 @@ def test_sentences_are_read_together_as_transformers_reads_each(models):
     summarizer = SummarizerSpec(recipe).load()
     bart, tokenizer = summarizer.egms.bart, summarizer.examples.tokenizer
     (example,), sentences = summarizer.examples([sample()]), ["Repairs cost a lot.", "It opened."]
+    theirs = tf.BartForConditionalGeneration.from_pretrained(models / "bart")
     with torch.inference_mode():
         source = summarizer.egms.encode([example], "none")[0].source
         readings = read_sentences(bart, tokenizer, source, sentences)
         for sentence, reading in zip(sentences, readings, strict=True):
             first = tokenizer.encode(sentence, add_special_tokens=False).ids[:4]
-            loss = bart.pretrained(torch.tensor([example.text]), labels=torch.tensor([first])).loss
+            loss = theirs(torch.tensor([example.text]), labels=torch.tensor([first])).loss
             assert reading.surprise == pytest.approx(len(first) * float(loss), rel=1e-4)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from standfirst.runtime import kernels
 from standfirst.runtime.attention import attend
 from standfirst.runtime.devices import has_int8
 from standfirst.runtime.linears import Int8Linear, NarrowInt8Linear
@@ -82,8 +83,22 @@ def test_attention_in_bf16_is_near_pytorchs_in_fp32(queries, keys, learning):
     torch.manual_seed(0)
     exact = [torch.randn(n, 3, 24, requires_grad=learning) for n in (queries, keys, keys)]
     theirs = F.scaled_dot_product_attention(*(x.transpose(0, 1) for x in exact)).transpose(0, 1)
-    ours = attend(*(x.bfloat16() for x in exact))
+    with torch.set_grad_enabled(learning):
+        ours = attend(*(x.bfloat16() for x in exact))
     assert error(ours, theirs) < 0.02
     if learning:
         gradients = (torch.autograd.grad(y.square().sum(), exact) for y in (ours, theirs))
         assert error(*map(torch.cat, gradients)) < 0.03
+
+
+@x86
+@pytest.mark.parametrize("shape", [(64, 64), (192, 128), (128, 320), (70, 64), (64, 30)])
+def test_packed_int8_weights_give_the_exact_product(shape):
+    torch.manual_seed(0)
+    layers = [torch.randint(-63, 64, shape, dtype=torch.int8) for _ in range(2)]
+    packed = list(map(kernels.pack_onednn_int8, layers))
+    rows = torch.randint(256, (7, shape[1]), dtype=torch.uint8)
+    scales, zeros = torch.ones(shape[0]), torch.zeros(shape[0], dtype=torch.long)
+    for integers, weights in zip(layers, packed, strict=True):
+        product = kernels.onednn_int8_linear(rows, weights, scales, zeros)
+        assert torch.equal(product, rows.float() @ integers.float().T)
