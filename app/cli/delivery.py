@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from importlib.abc import MetaPathFinder
 from typing import TypeVar
 
 import pyarrow as pa
@@ -49,7 +50,14 @@ def _spare_arrow_pandas() -> None:
 
     It asks once, and imports pandas later if a call needs it.
     """
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
+    sys.meta_path.insert(0, finder := _WithoutPandas())
+    try:
         pa.array([])
-        del sys.modules["pandas"]
+    finally:
+        sys.meta_path.remove(finder)
+
+
+class _WithoutPandas(MetaPathFinder):
+    def find_spec(self, name: str, *_: object) -> None:  # type: ignore[override]
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
