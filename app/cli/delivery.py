@@ -58,6 +58,6 @@ def _spare_arrow_pandas() -> None:
 
 
 class _WithoutPandas(MetaPathFinder):
-    def find_spec(self, name: str, *_: object) -> None:  # type: ignore[override]
+    def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
             raise ModuleNotFoundError(name)
