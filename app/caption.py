@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from standfirst.data.batches import batched
 from standfirst.data.corpora.entry import IMAGE_SUFFIXES
 from standfirst.data.corpus import Corpus
 from standfirst.data.errors import StandfirstError
@@ -25,6 +26,7 @@ from standfirst.pipeline.upstream import Upstream
 from standfirst.plans import ModelPlan
 from standfirst.results import Caption
 
+_WITH_FEATURES_AT_ONCE = 16  # images, each with up to 150 regions and words
 # A file's name as a camera or a screenshot tool gives it, without its suffix.
 _DEVICE_NAME = re.compile(
     r"(img|image|dsc[nf]?|pxl|p|screen ?shot)[ _-]?\d{3}([\W\d_]|at|am|pm)*", re.IGNORECASE
@@ -40,11 +42,12 @@ class Captions(ImageStage):
 
     name = "captions"
     task = "caption"
-    batch_size = 16
-    chunk_size = 16
+    batch_size = chunk_size = (
+        128  # The pretrained captioner takes as many as its device has use for.
+    )
     uses_model = True
     rows_per_process = 200
-    typical_row = (1.5, 150)
+    typical_row = (0.5, 150)
 
     @classmethod
     def needs(cls, plan: Plan) -> Sequence[str]:
@@ -77,7 +80,9 @@ class Captions(ImageStage):
         return self._model.prepare(item)
 
     def compute(self, prepared: list[Any]) -> pa.RecordBatch:
-        return pa.record_batch({"caption": pa.array(self._model(prepared), pa.string())})
+        batches = batched(prepared, _WITH_FEATURES_AT_ONCE) if self.features else [prepared]
+        captions = [caption for batch in batches for caption in self._model(batch)]
+        return pa.record_batch({"caption": pa.array(captions, pa.string())})
 
     @classmethod
     def keys_for(

@@ -134,7 +134,7 @@ def plain(images):
 
     model, captions = _model(), []
     for start in range(0, len(images), 32):
-        seen = [model.see(decode_image(i.read_bytes(), 512)) for i in images[start : start + 32]]
+        seen = model.see([decode_image(i.read_bytes(), 512) for i in images[start : start + 32]])
         inputs = model.inputs(seen, [model.prompt(DESCRIBE)] * len(seen))
         with torch.no_grad(), autocast(model.precision, model.device):
             tokens = model.network.generate(**inputs, max_new_tokens=_PLAIN_TOKENS)

@@ -14,7 +14,7 @@ from standfirst.model.interfaces import Captioner
 from standfirst.runtime.weights import model_folder, model_identity
 
 # Raise one when the same model and settings give another caption.
-_M4C_VERSION, _PRETRAINED_VERSION = 1, 1
+_M4C_VERSION, _PRETRAINED_VERSION = 1, 2
 PRETRAINED = "caption.pretrained"
 NO_CAPTIONER = (
     f"this recipe has no pretrained captioner: set {PRETRAINED} to one, or train M4C+ST with "

@@ -25,7 +25,7 @@ class CaptionSettings(Section):
     pretrained: PathOrName = "HuggingFaceTB/SmolVLM-500M-Instruct"
     max_characters: Annotated[int, Field(ge=40, le=1000)] = 125
     beams: Annotated[int, Field(ge=1, le=8)] = 3
-    pretrained_precision: Literal["auto", "fp32", "bf16"] = "auto"
+    pretrained_precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
     model: Literal["m4c+st", "m4c", "lora"] = "m4c+st"  # what `train` trains
     lora_rank: PositiveInt = 16
     loss: Literal["per-step", "per-caption"] = "per-step"

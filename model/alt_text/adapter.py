@@ -9,7 +9,6 @@ from safetensors import SafetensorError
 from torch import nn
 
 from standfirst.data.errors import StandfirstError, one_line
-from standfirst.model.alt_text.vision_language import VisionLanguageModel
 
 _WEIGHTS, _OPENERS = "adapter_model.safetensors", "openers.json"
 ADAPTER_LAYERS = "lora_"  # in the names of what is trained
@@ -17,20 +16,20 @@ LAYERS_WITH_GRADIENT = "lora_|base_layer|lm_head"
 _LAYER = re.compile(r"\.(\d+)\.")
 
 
-def add_adapter(model: VisionLanguageModel, rank: int) -> nn.Module:
+def add_adapter(network: Any, rank: int) -> Any:
     """Adapt the upper half of the language model, in place. That halves the backward pass."""
     from peft import LoraConfig, get_peft_model
 
-    in_decoder = set(model.network.get_decoder().modules())
+    in_decoder = set(network.get_decoder().modules())
     depths = {
         name: int(layer[1])
-        for name, module in model.network.named_modules()
+        for name, module in network.named_modules()
         if isinstance(module, nn.Linear) and module in in_decoder and (layer := _LAYER.search(name))
     }
     deepest = max(depths.values())
     upper = [name for name, depth in depths.items() if 2 * depth >= deepest]
     config = LoraConfig(r=rank, lora_alpha=16, use_rslora=True, target_modules=upper)
-    return _attached(model, get_peft_model(model.network, config))
+    return _uncast(get_peft_model(network, config))
 
 
 def save_adapter(adapted: Any, openers: list[str], folder: Path) -> None:
@@ -40,14 +39,14 @@ def save_adapter(adapted: Any, openers: list[str], folder: Path) -> None:
     (folder / _OPENERS).write_text(json.dumps(openers), encoding="utf-8")
 
 
-def load_adapter(model: VisionLanguageModel, folder: Path) -> nn.Module:
+def load_adapter(network: Any, folder: Path) -> Any:
     """Put a saved adapter into the network, in place."""
     from peft import PeftModel
 
     if not (folder / _WEIGHTS).is_file():  # peft would look for a pickle, and then on the hub.
         raise StandfirstError(f"{folder} is damaged: it has no {_WEIGHTS}")
     try:
-        return _attached(model, PeftModel.from_pretrained(model.network, folder, is_trainable=True))
+        return _uncast(PeftModel.from_pretrained(network, folder, is_trainable=True))
     except (RuntimeError, SafetensorError, ValueError) as error:
         raise StandfirstError(f"{folder} is damaged: {one_line(error)}") from None
 
@@ -59,10 +58,8 @@ def load_openers(folder: Path) -> list[str]:
         raise StandfirstError(f"{folder} is damaged: {one_line(error)}") from None
 
 
-def _attached(model: VisionLanguageModel, adapted: Any) -> nn.Module:
-    model.unadapted = adapted.disable_adapter
+def _uncast(adapted: Any) -> Any:
     for layer in adapted.modules():
         if hasattr(layer, "cast_input_dtype_enabled"):
             layer.cast_input_dtype_enabled = False  # Autocast would only undo peft's copy in fp32.
-    network: nn.Module = adapted
-    return network
+    return adapted

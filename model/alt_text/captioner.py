@@ -3,27 +3,32 @@
 Names and signs enter afterwards, copied from the gallery and from `ocr`.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
+from standfirst.data.batches import batched
 from standfirst.data.detections import Detection
 from standfirst.data.samples import ImageSample
 from standfirst.data.settings.captions import CaptionSettings
 from standfirst.model.alt_text import kinds, signs
-from standfirst.model.alt_text.adapter import ADAPTER_LAYERS, load_adapter, load_openers
+from standfirst.model.alt_text.adapter import load_openers
+from standfirst.model.alt_text.describer import Describer
 from standfirst.model.alt_text.headings import quotable
 from standfirst.model.alt_text.people import listed, named
-from standfirst.model.alt_text.vision_language import SIDE, SeenImage, VisionLanguageModel
+from standfirst.model.alt_text.smolvlm.export import can_export
+from standfirst.model.alt_text.smolvlm.model import SmolVLM
+from standfirst.model.alt_text.vision_language import SIDE, VisionLanguageModel
 from standfirst.model.alt_text.wording import Wording, first_clause, shortened
 from standfirst.runtime.devices import if_out_of_memory
 
 DESCRIBE = "Provide a one-sentence caption for the provided image."
 _READ_HEADING = "What is the title at the top of this image?", ' The title is "'
 _READ_SIGN = "What does the largest text in this image say?", ' It says "'
-_BATCH = 16
 _READING_TOKENS = 14
 _CHARACTERS_A_TOKEN = 3.5  # fewer than in common words, so that no sentence that fits is cut
 _SHORTEST_DESCRIPTION = 20  # characters, which names and a heading must leave
@@ -39,7 +44,7 @@ class PreparedImage:
 class Draft:
     """What is known of an image so far."""
 
-    seen: SeenImage
+    seen: Any  # the image, as the model keeps it
     detections: list[Detection]
     lines: list[signs.Line]
     kind: kinds.Kind | None = None  # None for a photo or a drawing
@@ -56,49 +61,49 @@ class _Quotation:
     def is_complete(self, text: str) -> bool:
         return '"' in text or "\n" in text
 
+    def accepts(self, text: str) -> bool:
+        return True
+
 
 class PretrainedCaptioner:
     def __init__(
-        self, model: VisionLanguageModel, settings: CaptionSettings, openers: Iterable[str] = ()
+        self, model: Describer[Any], settings: CaptionSettings, openers: Iterable[str] = ()
     ) -> None:
         """`openers` are further first words, which a tuned model has learned."""
         self.model, self.settings = model, settings
-        self._wording = Wording(model.is_name, openers)
+        self._wording = Wording(model.vocabulary.is_name, openers, settings.max_characters)
 
     @classmethod
     def load(
         cls, pretrained: Path, settings: CaptionSettings, adapter: Path | None = None
     ) -> "PretrainedCaptioner":
-        model, openers = VisionLanguageModel(pretrained, settings.pretrained_precision), []
-        if adapter:
-            load_adapter(model, adapter).eval()
-            openers = load_openers(adapter)
-        model.freeze(skip=ADAPTER_LAYERS)
-        return cls(model, settings, openers)
+        load = SmolVLM.load if can_export(pretrained) else VisionLanguageModel
+        with if_out_of_memory("choose a smaller caption.pretrained"):
+            model = load(pretrained, settings.pretrained_precision, adapter)
+        return cls(model, settings, load_openers(adapter) if adapter else [])
 
     def prepare(self, sample: ImageSample) -> PreparedImage:
         return PreparedImage(self.model.shrunk(sample.image.decode(SIDE)), sample.detections)
 
     def __call__(self, prepared: Sequence[PreparedImage]) -> list[str]:
-        captions = []
+        captions, limit = [], self.settings.max_characters
+        batches = math.ceil(len(prepared) / self.model.batch_size)  # of about one size
         with if_out_of_memory("lower caption.beams, or choose a smaller caption.pretrained"):
-            for start in range(0, len(prepared), _BATCH):
-                drafts = self.drafts(prepared[start : start + _BATCH])
-                captions += [compose(draft, self.settings.max_characters) for draft in drafts]
+            for batch in batched(prepared, math.ceil(len(prepared) / batches) if batches else 1):
+                captions += [compose(draft, limit) for draft in self.drafts(batch)]
         return captions
 
     def drafts(self, images: Sequence[PreparedImage]) -> list[Draft]:
         """Ask the model about each image: what kind it is, what it shows, and what it says."""
+        all_seen = self.model.see([image.pixels for image in images])
         drafts = [
-            Draft(self.model.see(image.pixels), image.detections, signs.lines_of(image.detections))
-            for image in images
+            Draft(seen, image.detections, signs.lines_of(image.detections))
+            for seen, image in zip(all_seen, images, strict=True)
         ]
         with_text = [draft for draft in drafts if draft.lines and self.model.takes_questions]
-        with self.model.unadapted():  # An adapter has learned only to describe.
-            self._classify(with_text)
+        self._classify(with_text)
         self._describe([draft for draft in drafts if not draft.kind or draft.kind.described])
-        with self.model.unadapted():
-            self._read([draft for draft in with_text if draft.kind or _has_unquoted_sign(draft)])
+        self._read([draft for draft in with_text if draft.kind or _has_unquoted_sign(draft)])
         return drafts
 
     def _classify(self, drafts: Sequence[Draft]) -> None:
@@ -120,12 +125,11 @@ class PretrainedCaptioner:
             self._wording,
             self.settings.beams,
             round(limit / _CHARACTERS_A_TOKEN),
+            tuned=True,  # An adapter has learned only to describe.
         )
-        for draft, beams in zip(drafts, answers, strict=True):
-            whole = [text for text in beams if self._wording.is_complete(text)]
-            best = next((text for text in whole if len(text) <= limit), beams[0])
+        for draft, answer in zip(drafts, answers, strict=True):
             lines = [] if draft.kind else draft.lines  # A graphic quotes its heading alone.
-            draft.description = signs.checked(self._wording.repaired(best), lines)
+            draft.description = signs.checked(self._wording.repaired(answer), lines)
 
     def _read(self, drafts: Sequence[Draft]) -> None:
         if not drafts:
@@ -139,7 +143,7 @@ class PretrainedCaptioner:
             1,
             _READING_TOKENS,
         )
-        for draft, (answer,) in zip(drafts, answers, strict=True):
+        for draft, answer in zip(drafts, answers, strict=True):
             draft.reading = answer.partition('"')[0]
 
 

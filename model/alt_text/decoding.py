@@ -7,9 +7,10 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-_CANDIDATES = 8  # of a step's likeliest tokens, about which the rule is asked
-_MORE_CANDIDATES = 256  # where it allows none of those
-_DEAD_END = -1e4  # the score of stopping where nothing is allowed, so that any other beam wins
+CANDIDATES = 8  # of a step's likeliest tokens, about which the rule is asked
+MORE_CANDIDATES = 256  # where it allows none of those
+DEAD_END = -1e4  # the score of stopping where nothing is allowed, so that any other beam wins
+LENGTH_PENALTY = 0.5  # At 1, beams add details, which are wrong more often than the rest.
 
 
 class Rule(Protocol):
@@ -20,6 +21,14 @@ class Rule(Protocol):
 
     def is_complete(self, text: str) -> bool:
         """Tell whether an answer must end here."""
+
+    def accepts(self, text: str) -> bool:
+        """Tell whether an answer can be used as it is."""
+
+
+def best_answer(ranked: Sequence[str], rule: Rule) -> str:
+    """Return the first answer that the rule accepts, or else the first."""
+    return next(filter(rule.accepts, ranked), ranked[0])
 
 
 @dataclass
@@ -40,19 +49,19 @@ class RuleFollower:
             self._prompt_length = tokens.shape[1]
         beams = len(tokens) // len(self.starts)
         kept = torch.full_like(scores, -torch.inf)
-        likeliest = scores.topk(min(_MORE_CANDIDATES, scores.shape[1])).indices.tolist()
+        likeliest = scores.topk(min(MORE_CANDIDATES, scores.shape[1])).indices.tolist()
         answers = zip(tokens[:, self._prompt_length :].tolist(), self.texts(tokens), strict=True)
         for row, (written, text) in enumerate(answers):
             if self.rule.is_complete(text):
                 kept[row, self.ends[0]] = 0
                 continue
             start, candidates = self.starts[row // beams], likeliest[row]
-            allowed = self._allowed(start, written, candidates[:_CANDIDATES])
+            allowed = self._allowed(start, written, candidates[:CANDIDATES])
             allowed = allowed or self._allowed(start, written, candidates)
             if allowed:
                 kept[row, allowed] = scores[row, allowed]
             else:
-                kept[row, self.ends[0]] = _DEAD_END
+                kept[row, self.ends[0]] = DEAD_END
         return kept
 
     def texts(self, tokens: Tensor) -> list[str]:

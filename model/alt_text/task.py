@@ -75,7 +75,7 @@ class LoraTask:
         # Examples are read in another thread, and each call of a tokenizer sets its padding.
         self._tokenizer = copy.deepcopy(self._base.tokenizer)
         openers = _openers([caption for *_, caption in data.train])
-        self._openers = [word for word in openers if not self._base.is_name(word)]
+        self._openers = [word for word in openers if not self._base.vocabulary.is_name(word)]
         self._images = {
             image.key: image
             for shards in data.corpora
@@ -85,14 +85,16 @@ class LoraTask:
         self._prompt_tokens = self._measure_prompt()
         torch.manual_seed(recipe.train.seed)
         if resume:
-            self._adapted = load_adapter(self._base, resume)
+            self._adapted = load_adapter(self._base.network, resume)
         else:
-            self._adapted = add_adapter(self._base, recipe.caption.lora_rank)
+            self._adapted = add_adapter(self._base.network, recipe.caption.lora_rank)
+        self._base.unadapted = self._adapted.disable_adapter
         self._base.freeze(skip=LAYERS_WITH_GRADIENT)
 
     @property
     def model(self) -> nn.Module:
-        return self._adapted
+        adapted: nn.Module = self._adapted
+        return adapted
 
     def steps(self) -> list[Step]:
         return self.data.steps(self.recipe.caption, self.recipe.train.seed)
@@ -121,9 +123,8 @@ class LoraTask:
         release_freed_memory()
         read = self._after_kept_prompts if self._base.keeps_features else self._with_prompts
         logits, targets = read(examples)
-        return F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="sum")[
-            None
-        ]
+        loss = F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="sum")
+        return loss[None]
 
     def save(self, folder: Path, phase: Phase) -> None:
         save_adapter(self._adapted, self._openers, folder)
@@ -163,7 +164,7 @@ class LoraTask:
     def _see(self, key: str) -> SeenImage | None:
         image = self._images[key]
         try:
-            return self._base.see(self._base.shrunk(image.decode(SIDE)))
+            return self._base.see([self._base.shrunk(image.decode(SIDE))])[0]
         except BadInput as error:
             log.warning(f"{image} is left out of training: {error}")
             return None

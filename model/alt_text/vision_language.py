@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,11 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from standfirst.data.errors import one_line
-from standfirst.model.alt_text.decoding import Rule, RuleFollower
+from standfirst.data.batches import batched
+from standfirst.data.errors import StandfirstError, one_line
+from standfirst.model.alt_text.adapter import load_adapter
+from standfirst.model.alt_text.decoding import LENGTH_PENALTY, Rule, RuleFollower, best_answer
+from standfirst.model.alt_text.vocabulary import Vocabulary
 from standfirst.runtime.attention import attend
 from standfirst.runtime.devices import best_device
 from standfirst.runtime.precision import autocast, choose_precision, quantize_linears
@@ -21,9 +24,8 @@ from standfirst.runtime.weights import ModelUnavailable, load_pretrained, model_
 SIDE = 512  # pixels, down to which an image may shrink
 _LONGEST_SIDE = 1024  # Some models make a token of every patch, however many there are.
 # These have one tensor of features an image, which is computed once and serves every question.
-_SMOLVLM = ("idefics3", "smolvlm")
+SMOLVLM = ("idefics3", "smolvlm")
 _VISION_ATTENTION = "standfirst_vision"
-_LENGTH_PENALTY = 0.5  # At 1, beams add details, which are wrong more often than the rest.
 _PADDED = {"padding": True, "return_tensors": "pt"}
 
 
@@ -36,23 +38,33 @@ class SeenImage:
 
 
 class VisionLanguageModel:
-    def __init__(self, folder: Path, precision: str) -> None:
-        self.processor = _load_processor(folder)
+    """A `Describer` that runs as transformers runs it. It is also what LoRA tunes."""
+
+    batch_size = 16
+
+    def __init__(self, folder: Path, precision: str, adapter: Path | None = None) -> None:
+        self.processor = load_processor(folder)
         self.tokenizer = self.processor.tokenizer
         self.tokenizer.padding_side = "left"
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.takes_questions = bool(self.processor.chat_template)  # BLIP and its like only caption.
-        self.is_name = lru_cache(100_000)(self._is_name)
+        self.vocabulary = Vocabulary(partial(self.tokenizer.encode, add_special_tokens=False))
         self.device = best_device()
+        if precision == "int8":
+            raise StandfirstError(
+                f"only SmolVLM can caption in int8: use the precision auto with {folder}"
+            )
         self.precision = choose_precision(precision, self.device, "bf16")
         dtype = "bfloat16" if self.precision == "bf16" else "float32"
         self.network = load_pretrained("AutoModelForImageTextToText", folder, dtype)
         self.network.to(self.device).requires_grad_(False)
         # Within it, the network is the pretrained one, also when it has an adapter.
         self.unadapted: Callable[[], AbstractContextManager[Any]] = nullcontext
-        self.keeps_features = model_type(folder) in _SMOLVLM
+        self.keeps_features = model_type(folder) in SMOLVLM
         if self.keeps_features:
             self._speed_up_vision()
+        if adapter:
+            self.unadapted = load_adapter(self.network, adapter).eval().disable_adapter
 
     def freeze(self, skip: str) -> None:
         """Pack the linear layers whose names do not match `skip`. No gradient passes those."""
@@ -64,8 +76,11 @@ class VisionLanguageModel:
         image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
         return image
 
+    def see(self, images: Sequence[Image.Image]) -> list[SeenImage]:
+        return list(map(self._see, images))
+
     @torch.no_grad()
-    def see(self, image: Image.Image) -> SeenImage:
+    def _see(self, image: Image.Image) -> SeenImage:
         """Encode an image. One at a time keeps its activations in a core's cache."""
         if not self.keeps_features:
             return SeenImage(pixels=image)
@@ -76,11 +91,7 @@ class VisionLanguageModel:
 
     def prompt(self, question: str) -> str:
         """Return the text that the model's answer follows."""
-        if not self.takes_questions:
-            return ""
-        content = [{"type": "image"}, {"type": "text", "text": question}]
-        chat = [{"role": "user", "content": content}]
-        return str(self.processor.apply_chat_template(chat, add_generation_prompt=True))
+        return chat_prompt(self.processor, question) if self.takes_questions else ""
 
     def inputs(self, images: Sequence[SeenImage], texts: Sequence[str]) -> dict[str, Any]:
         """Return the network's arguments, padded on the left, for texts that open with a prompt."""
@@ -108,11 +119,11 @@ class VisionLanguageModel:
     ) -> list[dict[str, float]]:
         """Return, for each image, the probability that each word's first token follows the text."""
         inputs = self.inputs(images, [text] * len(images))
-        with autocast(self.precision, self.device):
+        with autocast(self.precision, self.device), self.unadapted():
             output = self.network.generate(
                 **inputs, **_search(1, 1), output_logits=True, return_dict_in_generate=True
             )
-        tokens = [self._tokens(word)[0] for word in words]
+        tokens = [self.vocabulary.tokens(word)[0] for word in words]
         rows = output.logits[0].float().softmax(1)[:, tokens].tolist()
         return [dict(zip(words, row, strict=True)) for row in rows]
 
@@ -125,17 +136,12 @@ class VisionLanguageModel:
         rule: Rule,
         beams: int,
         most_tokens: int,
-    ) -> list[list[str]]:
-        """Write answers that begin with `starts` and keep the rule: each image's, best first."""
+        tuned: bool = False,
+    ) -> list[str]:
         texts = [prompt + start for prompt, start in zip(prompts, starts, strict=True)]
         inputs = self.inputs(images, texts)
         follower = RuleFollower(self.tokenizer, rule, starts, self.end_tokens)
-        with autocast(self.precision, self.device):
-            if self.keeps_features:
-                cache = self.read_prompts(inputs)
-                cache.batch_repeat_interleave(beams)
-                del inputs["mm_encoder_outputs"]
-                inputs["cache"] = cache
+        with autocast(self.precision, self.device), nullcontext() if tuned else self.unadapted():
             sequences = self.network.generate(
                 **inputs,
                 **_search(beams, most_tokens),
@@ -143,13 +149,13 @@ class VisionLanguageModel:
                 logits_processor=transformers().LogitsProcessorList([follower]),
             )
         answers = [text.strip() for text in follower.texts(sequences)]
-        return [answers[row : row + beams] for row in range(0, len(answers), beams)]
+        return [best_answer(ranked, rule) for ranked in batched(answers, beams)]
 
     @torch.no_grad()
     def read_prompts(self, inputs: dict[str, Any]) -> Any:
         """Return the keys and values of all but each prompt's last token, for kept features.
 
-        They serve every beam, and every caption in training. No adapter acts on them, so tuning
+        They serve all of an image's captions in training. No adapter acts on them, so tuning
         needs no gradient for an image's tokens, which are most of an example.
         """
         tokens, mask = inputs["input_ids"], inputs["attention_mask"]
@@ -166,30 +172,11 @@ class VisionLanguageModel:
 
     @property
     def end_tokens(self) -> list[int]:
-        """The tokens that end an answer."""
-        ends = self.network.generation_config.eos_token_id or self.tokenizer.eos_token_id
-        if self.tokenizer.eos_token_id is None:  # BERT's tokenizer, as in BLIP
-            ends = self.tokenizer.sep_token_id
-        return ends if isinstance(ends, list) else [ends]
-
-    def _is_name(self, word: str) -> bool:
-        """Tell a name in lower case by its tokens: it has fewer when it has its usual capital."""
-        return len(self._tokens(word.capitalize())) < len(self._tokens(word))
-
-    def _tokens(self, word: str) -> list[int]:
-        """Return a word's tokens in the middle of a sentence."""
-        before, both = self.tokenizer(["a", f"a {word}"], add_special_tokens=False)["input_ids"]
-        return list(both[len(before) :])
+        return end_tokens(self.network, self.tokenizer)
 
     def _speed_up_vision(self) -> None:
-        """Use one tile an image in place of up to 17, with packed weights and our attention."""
-        self.processor.image_processor.do_image_splitting = False
-        self.processor.image_processor.do_resize = False  # The tile's own resizing remains.
-        blank = Image.new("RGB", (SIDE, SIDE))
-        sample = self.processor(
-            text=self.processor.image_token, images=[blank], add_special_tokens=False
-        )
-        self._slots = self.tokenizer.decode(sample["input_ids"][0])  # where the features go
+        """Use one tile an image, with packed weights and our attention."""
+        self._slots = use_one_tile(self.processor)
         tower = self.network.model.vision_model
         quantize_linears(tower, self.precision)
         if self.device.type == "cpu":
@@ -197,7 +184,7 @@ class VisionLanguageModel:
             tower.set_attn_implementation(_VISION_ATTENTION)
 
 
-def _load_processor(folder: Path) -> Any:
+def load_processor(folder: Path) -> Any:
     from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
     if model_type(folder) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
@@ -216,6 +203,30 @@ def _load_processor(folder: Path) -> Any:
     return processor
 
 
+def use_one_tile(processor: Any) -> str:
+    """Stop SmolVLM's processor from making up to 17 tiles. Return the text that stands for one."""
+    processor.image_processor.do_image_splitting = False
+    processor.image_processor.do_resize = False  # The tile's own resizing remains.
+    blank = Image.new("RGB", (SIDE, SIDE))
+    sample = processor(text=processor.image_token, images=[blank], add_special_tokens=False)
+    return str(processor.tokenizer.decode(sample["input_ids"][0]))
+
+
+def chat_prompt(processor: Any, question: str) -> str:
+    """Return a question about one image, in the model's chat template."""
+    content = [{"type": "image"}, {"type": "text", "text": question}]
+    chat = [{"role": "user", "content": content}]
+    return str(processor.apply_chat_template(chat, add_generation_prompt=True))
+
+
+def end_tokens(network: Any, tokenizer: Any) -> list[int]:
+    """Return the tokens that end an answer."""
+    ends = network.generation_config.eos_token_id or tokenizer.eos_token_id
+    if tokenizer.eos_token_id is None:  # BERT's tokenizer, as in BLIP
+        ends = tokenizer.sep_token_id
+    return ends if isinstance(ends, list) else [ends]
+
+
 def _search(beams: int, most_tokens: int) -> dict[str, Any]:
     """Return `generate`'s arguments, which overrule a model's own wish to sample."""
     search: dict[str, Any] = {"do_sample": False, "num_beams": beams, "max_new_tokens": most_tokens}
@@ -223,7 +234,7 @@ def _search(beams: int, most_tokens: int) -> dict[str, Any]:
         return search
     return search | {
         "num_return_sequences": beams,
-        "length_penalty": _LENGTH_PENALTY,
+        "length_penalty": LENGTH_PENALTY,
         "early_stopping": False,
     }
 

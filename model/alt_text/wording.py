@@ -4,6 +4,7 @@ It may not write a name, a number or an office, since it would guess them. It ma
 words such as "that says", and `signs` then checks the quotation.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable
 
@@ -55,8 +56,10 @@ _MAY_END = frozenset("it them him her other another back front top side together
 class Wording:
     """The rule for a description. `is_name` knows names that are written in lower case."""
 
-    def __init__(self, is_name: Callable[[str], bool], openers: Iterable[str] = ()) -> None:
-        self._is_name = is_name
+    def __init__(
+        self, is_name: Callable[[str], bool], openers: Iterable[str] = (), limit: float = math.inf
+    ) -> None:
+        self._is_name, self._limit = is_name, limit
         self._openers = OPENERS | frozenset(openers)
 
     def allows(self, text: str) -> bool:
@@ -76,6 +79,9 @@ class Wording:
 
     def is_complete(self, text: str) -> bool:
         return text.count('"') % 2 == 0 and text.endswith((".", '."'))
+
+    def accepts(self, text: str) -> bool:
+        return self.is_complete(text) and len(text) <= self._limit
 
     def repaired(self, text: str) -> str:
         """Return as much of an answer as is allowed, with a capital and with no final stop."""

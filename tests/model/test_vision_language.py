@@ -16,12 +16,18 @@ from standfirst.data.recipe import Recipe
 from standfirst.data.samples import Shards
 from standfirst.data.settings.captions import CaptionSettings
 from standfirst.data.store.keys import digest_bytes
+from standfirst.model.alt_text.adapter import add_adapter, save_adapter
 from standfirst.model.alt_text.captioner import DESCRIBE, PreparedImage, PretrainedCaptioner
+from standfirst.model.alt_text.smolvlm.model import SmolVLM
 from standfirst.model.alt_text.task import LoraTask
-from standfirst.model.alt_text.vision_language import VisionLanguageModel
+from standfirst.model.alt_text.vision_language import VisionLanguageModel, chat_prompt
 from standfirst.model.caption_data import CaptionData
+from standfirst.runtime.devices import best_device, has_int8
 
 PHOTOS = [Image.open(io.BytesIO(builders.photo(seed))) for seed in range(3)]
+TILES = [photo.resize((32, 32)) for photo in PHOTOS]  # No resizing rounds them apart.
+TOKENS = 12
+WORDS = "red blue green square circle grass sand water".split()
 
 
 class Anything:
@@ -31,22 +37,108 @@ class Anything:
     def is_complete(self, text):
         return False
 
+    def accepts(self, text):
+        return True
 
+
+def generated(network, processor, photo, question, beams):
+    prompt = chat_prompt(processor, question)
+    untiled = {"do_image_splitting": False, "do_resize": False}
+    inputs = processor(text=prompt, images=[photo], return_tensors="pt", **untiled)
+    tokens = network.generate(**inputs, max_new_tokens=TOKENS, num_beams=beams, length_penalty=0.5)
+    answer = tokens[0, inputs["input_ids"].shape[1] :]
+    return processor.decode(answer, skip_special_tokens=True).strip()
+
+
+@pytest.mark.parametrize("load", [SmolVLM.load, VisionLanguageModel])
 @pytest.mark.parametrize("beams", [1, 3])
-def test_padded_batches_on_kept_features_answer_as_transformers_does_one_by_one(models, beams):
-    model = VisionLanguageModel(models / "smolvlm", "fp32")
-    prompts = [model.prompt(question) for question in ("Why?", "A red square lies on sand", "A")]
-    ours = model.answers(list(map(model.see, PHOTOS)), prompts, [""] * 3, Anything(), beams, 6)
+def test_a_batch_is_answered_as_transformers_answers_one_by_one(models, load, beams):
+    model, questions = load(models / "smolvlm", "fp32"), ["Why?", "A red square lies on sand", "A"]
+    prompts = list(map(model.prompt, questions))
+    ours = model.answers(model.see(TILES), prompts, [""] * 3, Anything(), beams, TOKENS)
 
     processor = tf.AutoProcessor.from_pretrained(models / "smolvlm")
     network = tf.AutoModelForImageTextToText.from_pretrained(models / "smolvlm")
-    search = {"num_beams": beams, "length_penalty": 0.5}
-    for photo, prompt, answers in zip(PHOTOS, prompts, ours, strict=True):
-        untiled = {"do_image_splitting": False, "do_resize": False}
-        inputs = processor(text=prompt, images=[photo], return_tensors="pt", **untiled)
-        tokens = network.generate(**inputs, max_new_tokens=6, **search)
-        answer = tokens[0, inputs["input_ids"].shape[1] :]
-        assert answers[0] == processor.decode(answer, skip_special_tokens=True).strip()
+    for tile, question, answer in zip(TILES, questions, ours, strict=True):
+        assert answer == generated(network, processor, tile, question, beams)
+
+
+class Short(Anything):
+    """Answers end at different steps, and most tokens are forbidden."""
+
+    def allows(self, text):
+        return re.fullmatch(r"[a-z .]*", text) is not None
+
+    def is_complete(self, text):
+        return len(text) >= 12
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_rule_is_kept_as_under_generate_and_alike_in_any_batch(models, beams):
+    def answers(model, tiles):
+        prompts, starts = [model.prompt("Why?")] * len(tiles), [" a"] * len(tiles)
+        return model.answers(model.see(tiles), prompts, starts, Short(), beams, 20)
+
+    exported = SmolVLM.load(models / "smolvlm", "fp32")
+    expected = answers(VisionLanguageModel(models / "smolvlm", "fp32"), TILES)
+    assert answers(exported, TILES) == expected
+    assert [answers(exported, [tile])[0] for tile in TILES] == expected
+
+
+@pytest.fixture(scope="module")
+def uneven(tmp_path_factory):
+    """A model whose norms have gains and biases, as a trained one's have."""
+    folder = tmp_path_factory.mktemp("uneven")
+    builders.save_smolvlm(folder)
+    network = tf.AutoModelForImageTextToText.from_pretrained(folder)
+    for parameter in network.parameters():
+        if parameter.ndim == 1:
+            parameter.data += 0.3 * torch.randn_like(parameter)
+    network.save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize(("precision", "error"), [("fp32", 1e-3), ("bf16", 0.15), ("int8", 0.5)])
+def test_an_export_has_the_originals_probabilities(uneven, precision, error):
+    if precision == "int8" and not has_int8(best_device()):
+        pytest.skip("needs an x86 CPU")
+
+    def scores(model):
+        rows = model.next_word(model.see(TILES), model.prompt("Why?"), WORDS)
+        return torch.tensor([list(row.values()) for row in rows]).log()
+
+    expected = scores(VisionLanguageModel(uneven, "fp32"))
+    assert expected.std() > 0.5
+    torch.testing.assert_close(
+        scores(SmolVLM.load(uneven, precision)), expected, atol=error, rtol=0
+    )
+
+
+def test_an_exported_adapter_acts_from_the_prompts_last_token_and_only_where_asked(
+    uneven, tmp_path
+):
+    base = VisionLanguageModel(uneven, "fp32")
+    adapted = add_adapter(base.network, rank=4)
+    base.unadapted = adapted.disable_adapter
+    for name, parameter in adapted.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(parameter, std=0.1)
+    save_adapter(adapted, [], tmp_path)
+
+    inputs = base.inputs(base.see(TILES[:1]), [base.prompt("Why?")])
+    cache, tokens = base.read_prompts(inputs), [int(inputs["input_ids"][0, -1])]
+    for _ in range(4):  # as in tuning
+        logits = base.network(input_ids=torch.tensor([tokens[-1:]]), cache=cache).logits
+        tokens.append(int(logits.argmax()))
+
+    def answer(adapter, tuned):
+        model = SmolVLM.load(uneven, "fp32", adapter)
+        seen, prompts = model.see(TILES[:1]), [model.prompt("Why?")]
+        return model.answers(seen, prompts, [""], Anything(), 1, 4, tuned)[0]
+
+    expected = base.tokenizer.decode(tokens[1:], skip_special_tokens=True).strip()
+    assert answer(tmp_path, tuned=True) == expected
+    assert answer(tmp_path, tuned=False) == answer(None, tuned=True) != expected
 
 
 def save_llava(folder):
