@@ -14,7 +14,7 @@ SHORT = assignments(["decode.max_length=4"])  # Only the picks are scored.
 
 
 def sites(data: Path, scratch: Path, ship: bool = False):
-    """Each site left out in turn: with no labels, and then cross-validated on its own.
+    """Score each site, left out in turn: with no labels, and then cross-validated on its own.
 
     With `ship`, the picker that the package ships is then fitted to all of them.
     """
@@ -39,7 +39,7 @@ def sites(data: Path, scratch: Path, ship: bool = False):
 
 
 def _choices_by_site(data: Path, scratch: Path):
-    """The sites' posts, and 120 stories of training photos, in which one image alone belongs."""
+    """Return the sites' choices, and those of 120 stories in which one image alone belongs."""
     from standfirst.data.store.work_folder import WorkFolder
     from standfirst.pick import editors_choices, unfitted_picker
     from standfirst.workspace import Workspace
@@ -66,7 +66,7 @@ def _general(by_site, teacher: str):
     Only the stories teach `clear_match`. No post has a scorer or a gallery, so those two weights
     are set by hand: the scorer's as the title's, and a face named in the title above being first.
     """
-    from standfirst.model.picker.fitting import Fitter
+    from standfirst.model.picker.fitting import Fitter, Spreads
     from standfirst.model.picker.signals import SPREADS
     from standfirst.model.picker.weights import LinearPicker
 
@@ -74,8 +74,9 @@ def _general(by_site, teacher: str):
     # Each site's posts are repeated to about 160, four times their due, so the spreads are halved.
     even = [c for site in sorted(real) for c in by_site[site] * round(160 / len(by_site[site]))]
     spreads = {name: SPREADS[name] / 2 for name in ("first", "title", "upright", "caption")}
-    fitted = Fitter(even, nothing, spreads, look_spreads=[0.25]).fit()
-    stories = Fitter(by_site["stories"], nothing, {"clear_match": 0.2}, look_spreads=[0]).fit()
+    prior = Spreads(spreads, look=0.25, favours_main_axes=False)
+    fitted = Fitter(even, nothing, [prior], look_axes=160).fit()
+    stories = Fitter(by_site["stories"], nothing, [Spreads({"clear_match": 0.2}, look=0)]).fit()
     weights = fitted.weights | {"clear_match": stories.weights["clear_match"]}
     weights |= {"scorer": weights["title"], "seen": 2.5}
     look = np.array(fitted.look)
@@ -84,7 +85,7 @@ def _general(by_site, teacher: str):
 
 
 def _stories(data: Path, split: str, count: int, rng: random.Random, pool: int | None = None):
-    """A story's title and lead are captions of one of its photos."""
+    """Make stories whose title and lead are captions of one of their photos."""
     photos, rows = _captioned(data / f"flickr8k/captions_{split}.json")[:pool], []
     for path, captions in photos[:count]:
         others = rng.sample([photo for photo in photos if photo[0] != path], rng.randint(2, 5))
@@ -96,7 +97,7 @@ def _stories(data: Path, split: str, count: int, rng: random.Random, pool: int |
 
 
 def stories(data: Path, scratch: Path):
-    """With no checkpoint, on the test photos."""
+    """Score the picker with no checkpoint, on stories of the test photos."""
     given, figures = ("--work", scratch / "work", "--recipe", "small", *SHORT, "--json"), {}
     rng = random.Random(0)
     rows = _stories(data, "train", 500, rng) + _stories(data, "test", 200, rng)
@@ -117,7 +118,7 @@ def stories(data: Path, scratch: Path):
 
 
 def join(data: Path, scratch: Path):
-    """EGMS trained with and without the join, where only a face or a sign tells the right photo."""
+    """Train EGMS with and without the join, where only a face or a sign tells the right photo."""
     from standfirst.model.metrics.statistics import interval, mean, paired_test
 
     corpus = write_articles(write_captions(data, scratch))
@@ -132,8 +133,8 @@ def join(data: Path, scratch: Path):
                 for part in "all", row["id"].split("-")[0]:
                     hits[f"{score}, {part}"][joined].append(100.0 * row["scores"][score])
     figures = {}
-    for name, own in hits.items():
-        joined, unjoined = np.array(own["true"]), np.array(own["false"])
+    for name, by_setting in hits.items():
+        joined, unjoined = np.array(by_setting["true"]), np.array(by_setting["false"])
         figures[name] = {
             "joined": [mean(joined), interval(joined)],
             "unjoined": [mean(unjoined), interval(unjoined)],
@@ -152,7 +153,7 @@ def _captioned(annotations: Path):
 
 def _ips(run):
     (report,) = run.rows()
-    others = {name: own["ip"] for name, own in report["baselines"].items() if "ip" in own}
+    others = {name: scores["ip"] for name, scores in report["baselines"].items() if "ip" in scores}
     return {"ip": report["ip"], "interval": report["intervals"]["ip"], **others, **report["picker"]}
 
 

@@ -1,11 +1,12 @@
 """Fitting the picker to editors' choices: a softmax over each article's images.
 
 The weights have a Gaussian prior around an earlier picker's, so few labels move them only a little.
+Several such priors are tried, and the labels that are fitted to decide among them.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +19,34 @@ from standfirst.model.picker.weights import LinearPicker
 
 _Array = NDArray[np.float64]
 
-_LOOK_AXES = 160
-_LOOK_SPREADS = 1.0, 2.0, 4.0  # of the prior, along any direction among the embeddings
+_LOOK_AXES = 96
+_LOOK_SPREADS = 1.0, 2.0, 4.0  # of the prior, along a usual direction among the embeddings
+_TEXT_SIGNALS = "title", "lead", "clear_match", "caption"
+_TEXT_SHARES = 1.0, 0.25  # of those signals' spreads: many editors hardly go by the text
 _FOLDS = 10
 _MOST_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Spreads:
+    """A prior's standard deviations: how far a fit may be expected to move each weight."""
+
+    signals: Mapping[str, float]
+    look: float
+    favours_main_axes: bool = True  # the directions in which an article's images differ most
+
+    def of_features(self, axis_variances: _Array) -> _Array:
+        """Return the spread of each signal, and then of each axis among the embeddings."""
+        look = np.full(len(axis_variances), self.look, float)
+        if self.favours_main_axes:  # The scores vary as much as before, but along fewer axes.
+            look *= np.sqrt(axis_variances * axis_variances.sum() / (axis_variances**2).sum())
+        return np.concatenate([[self.signals.get(name, 0) for name in SPREADS], look])
+
+
+_USUAL_PRIORS = [
+    Spreads(SPREADS | {name: share * SPREADS[name] for name in _TEXT_SIGNALS}, look)
+    for share, look in product(_TEXT_SHARES, _LOOK_SPREADS)
+]
 
 
 @dataclass(frozen=True)
@@ -63,10 +88,8 @@ class _Images:
 
         Also return the log evidence for this prior, by Laplace's approximation.
         """
-        features, starts = (
-            self.features * spreads,
-            np.flatnonzero(np.diff(self.article, prepend=-1)),
-        )
+        features = self.features * spreads
+        starts = np.flatnonzero(np.diff(self.article, prepend=-1))
 
         def shares(scores: _Array) -> tuple[_Array, float]:
             totals = np.logaddexp.reduceat(scores, starts)
@@ -74,10 +97,8 @@ class _Images:
 
         def loss_at(change: _Array) -> tuple[float, _Array, _Array]:
             scores = self.prior_scores + features @ change
-            (of_all, every), (of_gold, gold) = (
-                shares(scores),
-                shares(np.where(self.gold, scores, -1e9)),
-            )
+            of_all, every = shares(scores)
+            of_gold, gold = shares(np.where(self.gold, scores, -1e9))
             return every - gold + float(change @ change) / 2, of_all, of_gold
 
         change = np.zeros(len(spreads))
@@ -90,28 +111,32 @@ class _Images:
             step = np.linalg.solve(hessian, gradient)
             if step @ gradient < 1e-4:
                 break
-            while (after := loss_at(change - step))[0] > loss:
+            after = loss_at(change - step)
+            while after[0] > loss:
                 step /= 2
+                after = loss_at(change - step)
             change -= step
             loss, of_all, of_gold = after
         return spreads * change, -loss - float(np.linalg.slogdet(hessian)[1]) / 2
 
 
 class Fitter:
-    """Fits pickers to these choices, or to some of them."""
+    """Fits pickers to these choices, or to some of them, around the `prior` picker."""
 
     def __init__(
         self,
         choices: Sequence[EditorsChoice],
         prior: LinearPicker,
-        spreads: Mapping[str, float] = SPREADS,
-        look_spreads: Sequence[float] = _LOOK_SPREADS,
+        spreads: Sequence[Spreads] = _USUAL_PRIORS,
+        look_axes: int = _LOOK_AXES,
     ) -> None:
-        self.choices, self.prior, self._look_spreads = choices, prior, look_spreads
-        self._spreads = [spreads.get(name, 0) for name in SPREADS]
+        self.choices, self.prior = choices, prior
         looks = [_centred(np.array(choice.sample.embeddings, float)) for choice in choices]
         stacked = np.concatenate(looks)
-        self._axes = np.linalg.eigh(stacked.T @ stacked)[1][:, ::-1][:, :_LOOK_AXES]
+        variances, axes = np.linalg.eigh(stacked.T @ stacked)
+        self._axes = axes[:, ::-1][:, :look_axes]
+        variances = np.maximum(variances[::-1][:look_axes], 1e-12)
+        self._spreads = [each.of_features(variances) for each in spreads]
         signals = np.concatenate([_centred(_signal_table(choice)) for choice in choices])
         self._weights = np.array([prior.weights.get(name, 0) for name in SPREADS])
         self._look = np.array(prior.look) if prior.look else np.zeros(stacked.shape[1])
@@ -123,13 +148,12 @@ class Fitter:
         )
 
     def fit(self, kept: NDArray[np.bool_] | None = None) -> LinearPicker:
-        """Fit under each prior for the look, and weigh the fits by their evidence."""
+        """Fit under each prior, and weigh the fits by their evidence."""
         kept = np.ones(len(self.choices), bool) if kept is None else kept
         if not kept.any():
             return self.prior
-        images, axes = self._images.of_articles(kept), self._axes.shape[1]
-        spreads = (np.array([*self._spreads, *[look] * axes]) for look in self._look_spreads)
-        changes, evidence = zip(*map(images.solve, spreads), strict=True)
+        images = self._images.of_articles(kept)
+        changes, evidence = zip(*map(images.solve, self._spreads), strict=True)
         change = np.average(changes, 0, np.exp(np.array(evidence) - max(evidence)))
         weights = self._weights + change[: len(SPREADS)]
         look = self._look + self._axes @ change[len(SPREADS) :]
@@ -151,9 +175,12 @@ class HeldOutPicker:
 
     general: LinearPicker
     by_text: dict[str, LinearPicker]
+    unscored: frozenset[str] = frozenset()  # texts whose label EGMS's scorer has seen
 
     def __call__(self, sample: Sample, scorer: list[float]) -> Pick:
-        return self.by_text.get(sample.article.text_key, self.general)(sample, scorer)
+        text = sample.article.text_key
+        picker = self.by_text.get(text, self.general)
+        return picker(sample, [] if text in self.unscored else scorer)
 
 
 def cross_validated(choices: Sequence[EditorsChoice], prior: LinearPicker) -> dict[str, _Array]:
@@ -165,6 +192,8 @@ def cross_validated(choices: Sequence[EditorsChoice], prior: LinearPicker) -> di
     varies = np.any([np.ptp(_signal_table(choice), axis=0) for choice in choices], axis=0)
     for name in np.array(list(SPREADS))[varies].tolist():
         pickers[name] = LinearPicker({name: -1 if name == "upright" else 1})
+    if not all(choice.scorer for choice in choices):
+        pickers.pop("scorer", None)
     # With few articles the deal into folds matters, so the mean of several is taken.
     fitter, deals = Fitter(choices, prior), range(min(5, 1 + 400 // len(choices)))
     fitted = [hits(HeldOutPicker(prior, fitter.held_out(deal)), choices) for deal in deals]

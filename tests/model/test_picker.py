@@ -13,7 +13,7 @@ from standfirst.data.samples import Sample
 from standfirst.data.settings.picking import PickSettings
 from standfirst.data.text import sentence_spans
 from standfirst.model.metrics.support import unsupported
-from standfirst.model.picker.fitting import EditorsChoice, Fitter, cross_validated
+from standfirst.model.picker.fitting import EditorsChoice, Fitter, Spreads, cross_validated
 from standfirst.model.picker.weights import LinearPicker, distinct_top
 
 KEYS = count()
@@ -68,7 +68,7 @@ def test_the_fixed_weights_take_the_first_image_unless_another_clearly_fits_bett
     ids=["title", "first", "mostly first", "look"],
 )
 def test_fitting_finds_what_the_editor_goes_by(chooser):
-    hits = {name: own.mean() for name, own in cross_validated(choices(150, chooser), FIXED).items()}
+    hits = {name: hit.mean() for name, hit in cross_validated(choices(150, chooser), FIXED).items()}
     assert hits["fitted"] > max(80, hits["fixed"], hits["title"] - 5, hits["position"] - 5)
 
 
@@ -145,5 +145,7 @@ def test_the_fit_is_the_posteriors_maximum():
             total += logsumexp(scores) - scores[choice.gold][0]
         return total
 
-    fitted = Fitter(labelled, LinearPicker({}), {"title": 0.2, "first": 1}, [0]).fit().weights
+    fitted = (
+        Fitter(labelled, LinearPicker({}), [Spreads({"title": 0.2, "first": 1}, 0)]).fit().weights
+    )
     assert [fitted["title"], fitted["first"]] == pytest.approx(minimize(loss, [0, 0]).x, abs=5e-3)
