@@ -22,7 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> None:
     workspace = open_workspace(args)
-    if not (outcome := reproduce(workspace, args.alphas)):
+    outcome = reproduce(workspace, args.alphas)
+    if not outcome:
         return
     results, tables = outcome
     if args.json:

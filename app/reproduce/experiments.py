@@ -10,7 +10,7 @@ from standfirst.data.store.atomic import write_json, write_text
 from standfirst.evaluate.comparison import paired_tests, read_predictions
 from standfirst.evaluate.summaries import evaluate_summaries
 from standfirst.model.checkpoint import Checkpoint
-from standfirst.reproduce.tables import plot_alphas, tables
+from standfirst.reproduce.tables import UNTRAINED, plot_alphas, tables
 from standfirst.train import train_summarizer
 from standfirst.workspace import Workspace
 
@@ -39,12 +39,16 @@ def reproduce(workspace: Workspace, alphas: Sequence[float]) -> tuple[dict[str, 
             log.info(f"== training {name}")
             runs[name] = train_summarizer(workspace, base.changed(*change))
 
-    results: dict[str, Any] = {}
+    systems: dict[str, list[Checkpoint]] = {}
     for name, run in runs.items():
         if run is None:
             return None  # Under torchrun, the first process evaluates alone.
+        systems[name] = [Checkpoint.open(folder) for folder, _ in run.best()]
+    systems[UNTRAINED] = []
+
+    results: dict[str, Any] = {}
+    for name, checkpoints in systems.items():
         log.info(f"== evaluating {name}")
-        checkpoints = [Checkpoint.open(folder) for folder, _ in run.best()]
         results[name] = evaluate_summaries(replace(workspace, settings={}), checkpoints)
         # By the stored scores, which are means over the run's best checkpoints.
         saved = (

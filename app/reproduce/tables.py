@@ -7,6 +7,7 @@ from standfirst.data.store.atomic import atomic
 from standfirst.display import table, with_interval
 
 Report = dict[str, Any]
+UNTRAINED = "untrained"  # the recipe's text model as it is published
 # The paper picks with its scorers alone, so that is the IP to set beside its own.
 _COLUMNS = {"rouge1": "R-1", "rouge2": "R-2", "rougeLsum": "R-L", "ip_scorer": "IP"}
 _PUBLISHED = {
@@ -26,16 +27,15 @@ def tables(results: dict[str, Report], corpus: str, recipe: str) -> str:
     def row(name: str) -> list[object]:
         ours = results.get(name)
         cells = [
-            ours and with_interval(ours[metric], ours["intervals"][metric]) for metric in _COLUMNS
+            with_interval(ours[metric], ours["intervals"][metric]) if ours else None
+            for metric in _COLUMNS
         ]
         return [name, *cells, *_PUBLISHED.get(name, [None] * 4)]
 
     def paired(name: str) -> list[object]:
         tests = map(results[name]["against_egms"].get, _COLUMNS)
-        return [
-            name,
-            *(test and f"{test['difference']:+.2f} (p = {test['p']:.3f})" for test in tests),
-        ]
+        gaps = [f"{t['difference']:+.2f} (p = {t['p']:.3f})" if t else None for t in tests]
+        return [name, *gaps]
 
     baselines = [
         [
@@ -52,7 +52,7 @@ def tables(results: dict[str, Report], corpus: str, recipe: str) -> str:
             f"the best {len(egms['checkpoints'])} checkpoints; 95% intervals. The paper's figures "
             "are on MSMO, and can be compared with ours only if this corpus is MSMO.",
             "## Table 2",
-            table(header, [*baselines, *map(row, ["BART", "UniMS", "EGMS"])]),
+            table(header, [*baselines, *map(row, [UNTRAINED, "BART", "UniMS", "EGMS"])]),
             "## Table 3",
             table(header, map(row, ["EGMS", "w/o IS", "w/o EI", "w/o TI"])),
             "## Each run minus EGMS, paired by article",

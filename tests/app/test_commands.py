@@ -92,7 +92,8 @@ def test_make_reproduce_runs_the_paper_recipe_and_its_ratings(cli, msmo, models,
     }
     results = cli("reproduce", "--alphas", "0.5", "2", "--json").json
     assert {path: path.stat().st_mtime_ns for path in written} == written
-    assert len(list(Path("work/runs").glob("*-*"))) == len(results) == 7
+    assert len(list(Path("work/runs").glob("*-*"))) == len(results) - 1 == 7
+    assert results["untrained"]["checkpoints"] == [] and "untrained" in tables
     assert len(list(Path("work/stages/vision").iterdir())) == 1
     assert (
         len(results["EGMS"]["checkpoints"]) == 3
