@@ -10,6 +10,7 @@ from standfirst.data.progress import counted
 from standfirst.data.records import Labels
 from standfirst.data.samples import fair_gold_images
 from standfirst.data.store.cache import is_writable
+from standfirst.model.egms.training_data import read_gold_texts
 from standfirst.model.interfaces import Picker
 from standfirst.model.picker.fitting import EditorsChoice, Fitter, HeldOutPicker, hits
 from standfirst.model.picker.weights import PICKER, LinearPicker
@@ -44,28 +45,37 @@ def archive_picker(upstream: Upstream, folder: Path | None, report: bool = True)
     images that the articles have.
     """
     stored, prior = stored_picker(upstream, folder), unfitted_picker(upstream)
-    choices: list[EditorsChoice] = []
-    if upstream.plan.recipe.pick.may_fit():
-        labelled = _with_gold_images(upstream.part, lambda _: True)[:_MOST]
-        choices = _choices(upstream, upstream.part.take(labelled))
+    if not upstream.plan.recipe.pick.may_fit():
+        return stored
+    labelled = _with_gold_images(upstream.part, lambda _: True)[:_MOST]
+    choices = _choices(upstream, upstream.part.take(labelled))
     if stored.articles or len(choices) < FEWEST:
-        return _without_own_labels(stored, prior, choices)
-    fitter = Fitter(choices, prior)
-    picker = HeldOutPicker(fitter.fit(), fitter.held_out())
-    if report:
-        _report_precision(picker, choices)
-    return picker
+        picker = _without_own_labels(stored, prior, choices)
+    else:
+        fitter = Fitter(choices, prior)
+        picker = HeldOutPicker(fitter.fit(), fitter.held_out())
+        if report:
+            _report_precision(picker, choices)
+    return replace(picker, unscored=_taught_to_scorer(upstream))
 
 
 def _without_own_labels(
     stored: LinearPicker, prior: LinearPicker, choices: Sequence[EditorsChoice]
-) -> Picker:
+) -> HeldOutPicker:
     """Give each article that `stored` was fitted to a fit without it, or else the prior."""
     held_out = {}
     texts = {choice.sample.article.text_key for choice in choices}
     if len(choices) >= FEWEST and texts.intersection(stored.texts):
         held_out = Fitter(choices, prior).held_out()
     return HeldOutPicker(stored, {text: held_out.get(text, prior) for text in stored.texts})
+
+
+def _taught_to_scorer(upstream: Upstream) -> frozenset[str]:
+    """Return the keys of the texts whose gold images EGMS's scorer was trained on."""
+    plan = upstream.plan
+    if isinstance(plan, ModelPlan) and plan.summarizer:
+        return read_gold_texts(plan.summarizer.folder)
+    return frozenset()
 
 
 def _report_precision(picker: Picker, choices: Sequence[EditorsChoice]) -> None:
@@ -95,7 +105,7 @@ def editors_choices(pipeline: Pipeline) -> tuple[Upstream, list[EditorsChoice]]:
     """Compute the features of the articles to fit to, outside the test split.
 
     EGMS's scores flatter the articles that it was trained on, so those are used only if validation
-    has too few.
+    has too few, and without their scores if it was trained on their gold images.
     """
     plan, corpus = pipeline.plan, pipeline.upstream.corpus
     assert isinstance(plan, ModelPlan)
@@ -136,11 +146,15 @@ def _with_scores(
 ) -> list[EditorsChoice]:
     from standfirst.model.egms.summarizer import EGMSSummarizer
 
+    taught = _taught_to_scorer(upstream)
+    articles = [choice.sample.article for choice in choices]
+    keys = [article.key for article in articles if article.text_key not in taught]
+    if not keys:
+        return choices
     seen = {sample.article.key: sample for sample in Summaries.samples(upstream, upstream.corpus)}
-    samples = [seen[choice.sample.article.key] for choice in choices]
-    scores = EGMSSummarizer(plan.recipe, plan.summarizer).image_scores(samples)
-    scores = counted(scores, "score images", len(choices), "articles")
-    return [replace(choice, scorer=scorer) for choice, scorer in zip(choices, scores, strict=True)]
+    scores = EGMSSummarizer(plan.recipe, plan.summarizer).image_scores([seen[key] for key in keys])
+    by_key = dict(zip(keys, counted(scores, "score images", len(keys), "articles"), strict=True))
+    return [replace(choice, scorer=by_key.get(choice.sample.article.key, [])) for choice in choices]
 
 
 def _teacher(upstream: Upstream) -> str:

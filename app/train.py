@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 # A run may resume with other values of these, as it must on other hardware.
 _FREE_SETTINGS = {"save_minutes", "activation_checkpointing", "max_tokens", "precision"}
+_CPU_TOKENS = 1024
 
 
 def train_summarizer(
@@ -48,11 +49,13 @@ def train_summarizer(
     upstream = pipeline.upstream
     _require_tokens(upstream)
     shards = upstream.shards()
-    data = TrainingData.of(shards)
+    learns_gold = recipe.train.gold_share > 0 and recipe.model.images != "none"
+    data = TrainingData.of(shards, learns_gold)
+    unused = set() if learns_gold else {"gold_share"}
     settings = digest(
         text_model,
         recipe.model.model_dump(exclude={"text", "tokens"}),  # Those are among `stages`.
-        recipe.train.model_dump(exclude=_FREE_SETTINGS),
+        recipe.train.model_dump(exclude=_FREE_SETTINGS | unused),
         recipe.vision.max_images,
     )
     stages = [store.settings for name, store in sorted(upstream.stores.items()) if name != "ingest"]
@@ -64,7 +67,7 @@ def train_summarizer(
         return SummaryTask(shards, data, recipe, latest)
 
     identity = settings, digest(data.identity, stages, graph_key)
-    run = _train(workspace, identity, task, recipe.train, restart)
+    run = _train(workspace, identity, task, _summary_trainer(recipe), restart)
     for folder, _ in run.best() if run else []:
         fitting = replace(workspace, settings={}).model_pipeline(Checkpoint.open(folder))
         fitting.run("ingest")
@@ -122,6 +125,15 @@ def _train_lora(
 
     trainer = _caption_trainer(recipe, max_tokens=max(1, recipe.train.max_tokens // 8))
     return _train(workspace, (settings, data.identity), task, trainer, restart)
+
+
+def _summary_trainer(recipe: Recipe) -> TrainSettings:
+    """Return the trainer's settings. On a CPU, large groups of articles only cost memory."""
+    from standfirst.runtime.devices import best_device
+
+    if best_device().type != "cpu":
+        return recipe.train
+    return recipe.train.model_copy(update={"max_tokens": min(recipe.train.max_tokens, _CPU_TOKENS)})
 
 
 def _caption_trainer(recipe: Recipe, **changes: Any) -> TrainSettings:

@@ -17,6 +17,7 @@ import images
 import linking
 import picks
 import reading
+import real_posts
 import scale
 import standfirsts
 import summaries
@@ -54,6 +55,8 @@ OTHERS = {
     "naming": captions.naming,
     "flickr-captions": captions.flickr,
     "special-tokens": captions.special_tokens,
+    "blog-tuning": real_posts.tuning,
+    "real-ablations": real_posts.ablations,
     "site-picks": picks.sites,
     "fit-picker": partial(picks.sites, ship=True),
     "story-picks": picks.stories,

@@ -38,7 +38,8 @@ def main(args: Namespace) -> None:
         shared = re.compile(rf"^train(?=\.({'|'.join(_IN_BOTH)})=)")
         args.set = [shared.sub("caption", assignment) for assignment in args.set]
     workspace = open_workspace(args)
-    if not (run := _TRAINERS[args.task](workspace, workspace.work.recipe(), args.restart)):
+    run = _TRAINERS[args.task](workspace, workspace.work.recipe(), args.restart)
+    if not run:
         return
     setattr(workspace.work, RUN_FIELDS[args.task], str(run.path.relative_to(workspace.work.folder)))
     workspace.work.remember(RUN_FIELDS[args.task])

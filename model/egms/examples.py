@@ -17,7 +17,7 @@ from standfirst.data.text import with_stop
 from standfirst.model.bart.word_tokens import WordTokens
 
 if TYPE_CHECKING:  # The network runs without pydantic.
-    from standfirst.data.settings.training import ModelSettings
+    from standfirst.data.settings.training import ModelSettings, TrainSettings
 
 SEPARATOR = -1  # k_CLS, among entities
 _SEEN_LOGITS = 20  # about what sets the teacher's right image apart from an unrelated one
@@ -30,7 +30,7 @@ class Example:
     entities: list[int]  # for each sentence, SEPARATOR and then rows of the graph
     images: NDArray[np.float16]  # [images, tokens, width]
     target: list[int]  # ... </s>, after <s> if the model opens its summaries with one
-    teacher: list[float]  # a logit an image, against the reference summary
+    teacher: list[float]  # a logit an image: what the scorer learns
     relevances: Sequence[ImageRelevance] = ()  # for each image, if the recipe joins the papers
     stage_tokens: dict[str, NDArray[Any]] = field(default_factory=dict)  # as in `Sample`
     truncated: bool = False  # whether the article goes on beyond `text`
@@ -110,12 +110,30 @@ class ExampleMaker:
 
 
 def _teacher(labelled: LabelledSample, joined: bool) -> list[float]:
-    """Return the teacher's logits. It knows no face, so an image gains if the summary names what
-    was found in it."""
+    """Return the teacher's logits.
+
+    It knows no face, so an image gains if the summary names what was found in it.
+    """
     if not joined:
         return labelled.teacher
     pairs = zip(labelled.teacher, labelled.named, strict=False)
     return [logit + _SEEN_LOGITS * named for logit, named in pairs]
+
+
+def with_gold_images(
+    example: Example, labelled: LabelledSample, settings: "TrainSettings"
+) -> Example:
+    """Move `train.gold_share` of the scorer's target from the teacher to the editor's images."""
+    from scipy.special import softmax
+
+    names = labelled.sample.article.images
+    gold = np.array([names[index] in labelled.gold_images for index in labelled.sample.images])
+    if not (settings.gold_share and example.teacher) or gold.all() or not gold.any():
+        return example
+    of_teacher = softmax(np.array(example.teacher) / settings.temperature)
+    target = (1 - settings.gold_share) * of_teacher + settings.gold_share * gold / gold.sum()
+    logits = settings.temperature * np.log(np.maximum(target, np.finfo(float).tiny))
+    return replace(example, teacher=logits.tolist())
 
 
 def _target_text(labels: Labels) -> str:

@@ -14,13 +14,15 @@ from standfirst.data.samples import Shards
 from standfirst.data.store.shards import write_shard
 from standfirst.model.checkpoint import GRAPH, GUIDANCE, Checkpoint, CheckpointInfo
 from standfirst.model.egms.calibration import calibrate
-from standfirst.model.egms.examples import Example
+from standfirst.model.egms.examples import Example, with_gold_images
 from standfirst.model.egms.network import EGMS, TokenShapes, selection_loss
 from standfirst.model.egms.text_model import TextModel
 from standfirst.model.egms.training_data import TrainingData
 from standfirst.model.training.order import Indices, Phase, Step, plan_steps
+from standfirst.runtime.devices import best_device
 
 _SAMPLE = 2000  # articles, for calibration and for the summaries' lengths
+_LARGE_MODEL = 250_000_000  # weights: between BART-base and BART-large
 _MATCHED = ("guidance.images.projection.weight", "guidance.images.cls")
 
 
@@ -40,7 +42,15 @@ class SummaryTask:
         else:
             self._start()
         self.model.bart.dropout.p = recipe.train.dropout
-        self.model.bart.activation_checkpointing = recipe.train.activation_checkpointing
+        self.model.bart.activation_checkpointing = self._recomputes_activations()
+
+    def _recomputes_activations(self) -> bool:
+        """Resolve `auto`. Keeping a large model's activations takes a CPU past 12 GB."""
+        wanted = self.recipe.train.activation_checkpointing
+        if wanted != "auto":
+            return wanted
+        weights = sum(parameter.numel() for parameter in self.model.bart.parameters())
+        return weights > _LARGE_MODEL and best_device().type == "cpu"
 
     def _start(self) -> None:
         recipe, shards = self.recipe, self.shards
@@ -78,7 +88,12 @@ class SummaryTask:
 
     def examples(self, split: str, indices: Indices) -> list[Example]:
         articles = getattr(self.data, split).take(indices)
-        return self.make.with_targets(list(self.shards.labelled_samples(articles)))
+        labelled = list(self.shards.labelled_samples(articles))
+        examples = self.make.with_targets(labelled)
+        return [
+            with_gold_images(example, one, self.recipe.train)
+            for example, one in zip(examples, labelled, strict=True)
+        ]
 
     def counts(self, examples: Sequence[Example]) -> list[int]:
         tokens = sum(len(example.target) - self.model.forced_tokens for example in examples)
@@ -108,6 +123,7 @@ class SummaryTask:
             info.summary_lengths = self.summary_lengths
         if info.tuned and self.model.guidance:
             info.encoder = self.shards.encoder
+            self.data.save_gold_texts(folder)
         else:
             (folder / GUIDANCE).unlink(missing_ok=True)
         if self.shards.graph:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # The trainer runs without pydantic.
 Phase = Literal["start", "matching", "tuning"]
 Indices = NDArray[np.int64]
 _ENOUGH_STEPS, _MOST_EPOCHS = 200, 3
+_USUAL_BATCH, _SMALL_BATCH = 8, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +32,8 @@ def plan_steps(
     """Plan modal matching on a share of the articles, and then each epoch's subsets in turn."""
     rng = np.random.default_rng(settings.seed)
     steps = []
-    everything, epochs = np.concatenate(subsets), settings.epochs
-    if epochs == "auto":  # One, unless that is too few steps to learn from.
-        epochs = min(_MOST_EPOCHS, math.ceil(_ENOUGH_STEPS * settings.batch_size / len(everything)))
+    everything = np.concatenate(subsets)
+    size, epochs = _batch_size_and_epochs(len(everything), settings)
     for phase in phases:
         if phase == "matching":
             shuffles = [rng.permutation(everything) for _ in range(math.ceil(settings.matching))]
@@ -41,7 +41,6 @@ def plan_steps(
         else:
             merged = merge_small(subsets, settings.min_subset)
             rounds = [rng.permutation(subset) for _ in range(epochs) for subset in merged]
-        size = settings.batch_size
         batches = [
             (indices[start : start + size], start + size >= len(indices))
             for indices in rounds
@@ -51,6 +50,17 @@ def plan_steps(
             rate = _rate(number, len(batches), settings)
             steps.append(Step(phase, batch, rate, validates=ends_round and phase == "tuning"))
     return steps
+
+
+def _batch_size_and_epochs(articles: int, settings: "TrainSettings") -> tuple[int, int]:
+    """Resolve `auto`: one epoch of usual batches, unless that is too few steps to learn from."""
+    size, epochs = settings.batch_size, settings.epochs
+    if size == "auto":
+        is_small = _MOST_EPOCHS * articles < _ENOUGH_STEPS * _USUAL_BATCH
+        size = _SMALL_BATCH if is_small else _USUAL_BATCH
+    if epochs == "auto":
+        epochs = min(_MOST_EPOCHS, math.ceil(_ENOUGH_STEPS * size / articles))
+    return size, epochs
 
 
 def merge_small(subsets: list[Indices], smallest: int) -> list[Indices]:

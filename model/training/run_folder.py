@@ -82,4 +82,5 @@ class RunFolder:
 
 
 def _ranked(history: History) -> list[tuple[int, float]]:
+    """Sort the validations by their loss, and then by their step."""
     return sorted(history.validations, key=lambda validation: validation[::-1])

@@ -23,6 +23,7 @@ from standfirst.model.training.run_folder import OPTIMIZER, RunFolder
 from standfirst.model.training.task import Task
 from standfirst.model.training.tensorboard_log import TensorBoardLog
 from standfirst.runtime.devices import best_device, if_out_of_memory
+from standfirst.runtime.memory import release_freed_memory
 from standfirst.runtime.precision import autocast, choose_precision
 
 if TYPE_CHECKING:  # The trainer runs without pydantic.
@@ -35,7 +36,7 @@ _MEMORY_ADVICE = "set train.activation_checkpointing=true, or lower train.max_to
 class Trainer:
     @if_out_of_memory(_MEMORY_ADVICE)
     def __init__(self, task: Task, settings: "TrainSettings", run: RunFolder) -> None:
-        """`task` holds the weights of the run's latest step, if it has one."""
+        """Prepare to train `task`, which holds the weights of the run's latest step, if any."""
         self.task, self.settings, self.run = task, settings, run
         self.device = best_device()
         self.max_tokens = settings.max_tokens
@@ -145,6 +146,7 @@ class Trainer:
             with autocast(self.precision, self.device):
                 sums = self.task.losses(group, phase)
             yield sums
+            release_freed_memory()
 
     def _read(self, split: str, batches: Iterable[Indices]) -> Iterator[Sequence[Any]]:
         """Yield this process's share of each batch, read while the one before is in use."""

@@ -50,6 +50,24 @@ def test_the_picker_is_fitted_and_no_test_label_reaches_it(cli, tiny, trained):
     assert [(row["summary"], row["image"]) for row in summaries] == picks(reports[1])
 
 
+def test_training_learns_gold_images_but_never_those_of_the_test_split(cli, tiny):
+    def trained(posts, work):
+        given = "--corpus", write_jsonl("c.jsonl", posts), "--recipe", tiny, "--cache", "cache"
+        given += "--set", "train.epochs=1", "--set", "train.start_competes=false"
+        folder = Path(cli("train", *given, "--work", work, "--json").json["checkpoint"])
+        return folder.parent.name, (folder / "guidance.safetensors").read_bytes()
+
+    run, weights = trained(rows(), "a")
+    assert trained(rows(test_gold=0), "b") == (run, weights)
+    relabelled = [row | {"gold_images": row["images"][:1]} for row in rows()]
+    other_run, other_weights = trained(relabelled, "a")
+    assert other_run != run and other_weights != weights
+
+    results = Summarizer(work="a", captioner="none").summarize("c.jsonl")
+    scored = ["scorer" in result.images[0].signals for result in results]
+    assert scored[20:] == [True] * 4 and sum(scored[:20]) == 2  # A tenth only validated.
+
+
 def test_weights_that_are_set_are_kept(cli, tiny):
     given = "--corpus", write_jsonl("c.jsonl", rows()), "--recipe", tiny, "--json"
     fitted = cli("picker", *given).json

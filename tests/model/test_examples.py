@@ -1,9 +1,11 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 from standfirst.data.recipe import load_recipe
 from standfirst.data.records import Article, Labels
@@ -12,7 +14,7 @@ from standfirst.data.settings.training import TrainSettings
 from standfirst.data.text import sentence_spans
 from standfirst.model.bart.word_tokens import WordTokens
 from standfirst.model.batching import within_budget
-from standfirst.model.egms.examples import SEPARATOR, entity_sequence
+from standfirst.model.egms.examples import SEPARATOR, Example, entity_sequence, with_gold_images
 from standfirst.model.egms.network import TokenShapes
 from standfirst.model.egms.text_model import TextModel
 from standfirst.model.training.order import plan_steps
@@ -96,6 +98,34 @@ def test_each_epoch_has_every_article_once(sizes, smallest, batch_size):
     for epoch in np.split(np.concatenate([step.indices for step in steps]), 2):
         assert sorted(epoch) == list(range(sum(sizes)))
     assert steps[-1].validates and all(0 < step.rate <= 1 for step in steps)
+
+
+@pytest.mark.parametrize(
+    "articles, size, epochs", [(56, 4, 3), (500, 4, 2), (1000, 8, 2), (5000, 8, 1)]
+)
+def test_a_small_corpus_gets_smaller_batches_and_more_epochs(articles, size, epochs):
+    steps = plan_steps([np.arange(articles)], ["tuning"], TrainSettings())
+    assert (len(steps[0].indices), len(steps)) == (size, epochs * articles / size)
+
+
+@pytest.mark.parametrize(
+    "recipe, gold, target",
+    [
+        ("default", ["c"], [0.3, 0.15, 0.55]),
+        ("default", ["b", "c"], [0.3, 0.4, 0.3]),
+        ("default", ["unseen"], [0.6, 0.3, 0.1]),
+        ("default", ["a", "b", "c"], [0.6, 0.3, 0.1]),
+        ("default", [], [0.6, 0.3, 0.1]),
+        ("paper", ["c"], [0.6, 0.3, 0.1]),
+    ],
+)
+def test_gold_images_take_half_of_the_scorers_target(recipe, gold, target):
+    shown = sample("Text.", tokens=[None] * 3)
+    shown = replace(shown, article=replace(shown.article, images=["a", "b", "c", "unseen"]))
+    example = Example([], [], np.zeros((3, 1, 1)), [], list(10 * np.log([0.6, 0.3, 0.1])))
+    labelled = LabelledSample(shown, Labels("train", None, "Summary.", gold))
+    taught = with_gold_images(example, labelled, load_recipe(recipe).train)
+    assert softmax(np.array(taught.teacher) / 10) == pytest.approx(target)
 
 
 def test_the_papers_subsets_come_in_turn_each_followed_by_validation():
