@@ -7,7 +7,8 @@ import ctypes
 import platform
 import time
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
+_THREAD_HEAP = 64 << 20  # bytes. An empty one is unmapped, unless the padding is larger.
 _SECONDS_BETWEEN_RELEASES = 10
 _allowed = False
 _released_at = time.monotonic()
@@ -24,6 +25,7 @@ def keep_freed_memory() -> None:
     if _allowed:
         for option in _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD:
             ctypes.CDLL(None).mallopt(option, 1 << 30)
+        ctypes.CDLL(None).mallopt(_M_TOP_PAD, 2 * _THREAD_HEAP)
 
 
 def release_freed_memory() -> None:

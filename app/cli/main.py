@@ -51,6 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a letter
     _handle_stop_signals()
     allow_allocator_tuning()
+    _limit_spinning()
     try:
         args = parse(sys.argv[1:] if arguments is None else arguments)
         args.main(args)
@@ -96,6 +97,15 @@ class _Version(Action):
 
         print("standfirst", version("standfirst"))
         parser.exit()
+
+
+def _limit_spinning() -> None:
+    """Make torch's idle threads sleep after some 100 microseconds, and not after several thousand.
+
+    Beside another busy program, a thread that spins keeps the core from the one that it waits for.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "5000")
 
 
 def _handle_stop_signals() -> None:

@@ -1,5 +1,7 @@
+import json
 import re
 
+import py3langid
 import pytest
 from builders import ARTICLES
 from hypothesis import given
@@ -12,6 +14,7 @@ from standfirst.data.text import split_sentences
 from standfirst.model.editing.drafts import Draft, Reading
 from standfirst.model.editing.editor import Edited, Editor
 from standfirst.model.editing.grammar import shortenings
+from standfirst.model.editing.language import _is_plainly_english
 from standfirst.model.editing.prose import prose_sentences
 from standfirst.model.editing.standing import leans_back
 from standfirst.model.metrics.summaries import first_words, opening
@@ -217,3 +220,16 @@ def test_the_opening_baselines_keep_to_the_length():
     assert opening(sentences, 7) == opening(sentences, 5) == "One two three.\nFour five."
     assert opening(sentences, 2) == "One two"
     assert first_words(sentences, 6) == "One two three.\nFour five.\nSix"
+
+
+def test_the_shortcut_for_plain_english_agrees_with_the_language_model(test_data):
+    assert not _is_plainly_english(GERMAN * 5)
+    assert not _is_plainly_english("Hij is in de stad, en zij was in of bij het water. " * 30)
+    texts = [
+        json.loads(line)["text"][:2000]
+        for path in test_data.glob("sites/*/posts.jsonl")
+        for line in path.read_text().splitlines()
+    ]
+    plain = list(filter(_is_plainly_english, texts))
+    assert len(plain) > 0.8 * len(texts)
+    assert {py3langid.classify(text)[0] for text in plain} == {"en"}

@@ -3,7 +3,7 @@ import time
 import pytest
 import torch
 
-from standfirst.runtime.streams import in_streams, stop_if_abandoned
+from standfirst.runtime.streams import in_streams, stop_if_abandoned, stream_count
 
 CPU = torch.device("cpu")
 
@@ -30,3 +30,9 @@ def test_a_fault_in_one_stream_stops_the_other():
 
     with pytest.raises(ValueError, match="fault"):
         list(in_streams(work, [True, False], CPU))
+
+
+@pytest.mark.parametrize(("cores", "streams"), [(1, 1), (2, 2), (3, 3), (6, 3), (7, 3), (64, 4)])
+def test_the_streams_follow_the_cores(cores, streams):
+    torch.set_num_threads(cores)
+    assert stream_count(CPU) == streams
