@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from commands import tiny_recipe
 from measure import standfirst
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -16,7 +17,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 def scale(data: Path, scratch: Path, sizes=(5_000, 50_000)):
     """On tiny models. Each post has 300 words of real news, and one image with alt text."""
-    recipe, figures = _tiny_recipe(scratch), {}
+    recipe, figures = tiny_recipe(scratch), {}
     for posts in sizes:
         site = _write_site(data, scratch / f"site-{posts}", posts)
         job = _job(site, scratch / f"work-{posts}", "--recipe", recipe)
@@ -43,20 +44,6 @@ def kills(data: Path, scratch: Path, posts=160, longest=60.0, options=("--words"
 
 def _job(site: Path, work: Path, *options):
     return "summarize", site, "--work", work, "--output", work.with_suffix(".csv"), *options
-
-
-def _tiny_recipe(folder: Path) -> Path:
-    from builders import save_bart, save_clip
-
-    save_bart(folder / "bart")
-    save_clip(folder / "clip")
-    settings = [
-        'vision.model = "clip"',
-        'model.text = "bart"',
-        "decode = { max_length = 8, beams = 1, edit = false }",
-    ]
-    (folder / "tiny.toml").write_text("\n".join(settings))
-    return folder / "tiny.toml"
 
 
 def _write_site(data: Path, site: Path, posts: int) -> Path:

@@ -35,7 +35,6 @@ RACES = {
     "training-step": training.step,
     "batches": training.batches,
     "caption-decoding": captions.decoding,
-    "commands": commands.quick,
 }
 OTHERS = {
     "standfirsts": standfirsts.quality,
@@ -70,6 +69,7 @@ OTHERS = {
     "large-graph": entities.large_graph,
     "wordpress": scale.wordpress,
     "parquet-images": scale.parquet_images,
+    "commands": commands.on_sites,
     "archive-scale": archive.scale,
     "archive-kills": archive.kills,
     "ingest": scale.ingest,
