@@ -1,4 +1,4 @@
-"""This machine: a process a core for plain stages, and a process a GPU for models."""
+"""This machine: a process or a thread a core, and a process a GPU for models."""
 
 import logging
 import multiprocessing
@@ -14,10 +14,12 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from standfirst.data.errors import StandfirstError
-from standfirst.pipeline.executors.chunks import Chunk, Result, process, process_pickled
+from standfirst.pipeline.executors.chunks import Chunk, Result, process_pickled, process_stream
+from standfirst.pipeline.executors.threads import threading_of
 from standfirst.pipeline.executors.window import windowed
 from standfirst.pipeline.stage import Stage
 from standfirst.runtime.memory import allow_allocator_tuning
+from standfirst.runtime.processors import core_count, gpu_count
 
 # A worker holds it except while it computes. One that died while sending would hang the pool.
 _idle = threading.Lock()
@@ -26,14 +28,12 @@ _idle = threading.Lock()
 def run_locally(
     stage: Stage, chunks: Iterator[Chunk], rows: int, workers: int | None
 ) -> Iterator[Result]:
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    gpus = _gpu_count() if stage.uses_model else 0
-    workers = workers or min(gpus if stage.uses_model else cores, rows // stage.rows_per_process)
+    cores = core_count()
+    gpus = gpu_count() if stage.uses_model else 0
+    workers = workers or min(_most_processes(stage, cores, gpus), rows // stage.rows_per_process)
     workers = min(workers, rows)
     if workers <= 1:
-        yield from (process(stage, chunk) for chunk in chunks)
+        yield from process_stream(stage, chunks)
         return
     context = multiprocessing.get_context("spawn")
     stopped, stop = context.Pipe(duplex=False)
@@ -53,10 +53,11 @@ def run_locally(
         pool.shutdown(cancel_futures=True)
 
 
-def _gpu_count() -> int:
-    import torch
-
-    return torch.cuda.device_count()
+def _most_processes(stage: Stage, cores: int, gpus: int) -> int:
+    if stage.uses_model:
+        return gpus
+    threads = threading_of(stage)
+    return 1 if threads and cores <= threads.most else cores
 
 
 def _start_worker(started: Any, stopped: Connection, gpus: int, threads: int, level: int) -> None:
