@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 
 from standfirst.data.batches import batched
 from standfirst.data.records import TEACHER, Article, Labels, teacher_key
+from standfirst.pipeline.executors.threads import Threaded, Threading
 from standfirst.pipeline.stage import Exported, Keyed, Stage, row_values
 from standfirst.pipeline.stages.vision import Vision
 from standfirst.pipeline.upstream import Upstream
+from standfirst.pipeline.vision.compiled_siglip import CompiledTextTower, is_compiled
 
 if TYPE_CHECKING:
     from standfirst.pipeline.vision.towers import TextTower
@@ -27,10 +29,11 @@ _LEAD_SENTENCES = 2
 _SUMMARY_SENTENCES = 16
 _LONGEST_TEXT = 1000  # characters; far more than the 64 or 77 tokens that the tower reads
 _TEXTS_AT_ONCE = 24
+_ARTICLES_A_THREAD = 4
 
 
 @dataclass
-class Teacher(Stage):
+class Teacher(Stage, Threaded):
     model: Path
     identity: str
     precision: str
@@ -82,8 +85,13 @@ class Teacher(Stage):
     def settings(self) -> dict[str, Any]:
         return {"teacher.model": self.identity, "vision.precision": self.precision}
 
+    def threading(self) -> Threading | None:
+        return Threading(_ARTICLES_A_THREAD) if is_compiled(self.model, self.precision) else None
+
     @cached_property
-    def _tower(self) -> "TextTower":
+    def _tower(self) -> "TextTower | CompiledTextTower":
+        if is_compiled(self.model, self.precision):
+            return CompiledTextTower(self.model)
         from standfirst.pipeline.vision.towers import TextTower
 
         return TextTower(self.model, self.precision)
@@ -96,11 +104,9 @@ class Teacher(Stage):
         texts = dict.fromkeys(
             text for query in queries for group in query.values() for text in group
         )
-        embedded = {
-            text: embedding
-            for some in batched(iter(texts), _TEXTS_AT_ONCE)
-            for text, embedding in zip(some, self._tower(some).numpy(), strict=True)
-        }
+        embedded: dict[str, NDArray[np.float32]] = {}
+        for some in batched(texts, _TEXTS_AT_ONCE):
+            embedded |= zip(some, np.asarray(self._tower(some)), strict=True)
         rows: list[dict[str, Any]] = []
         for query, (_, embeddings) in zip(queries, prepared, strict=True):
             images = self._tower.logit_scale * np.array(embeddings, np.float32)

@@ -3,29 +3,41 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
+import numpy as np
 import pyarrow as pa
+from PIL.Image import Image
 
 from standfirst.data.errors import StandfirstError
 from standfirst.data.images import StoredImage
 from standfirst.data.settings.features import VisionSettings
 from standfirst.data.store.rows import tensor_column
+from standfirst.pipeline.executors.threads import Threaded, Threading
 from standfirst.pipeline.stage import Exported, ImageStage
 from standfirst.pipeline.upstream import Upstream
+from standfirst.pipeline.vision.compiled_siglip import (
+    IMAGES_AT_ONCE,
+    CompiledImageTower,
+    is_compiled,
+)
 from standfirst.runtime.weights import model_folder, model_identity, model_type
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from standfirst.pipeline.vision.any_encoder import AnyImageTower
-    from standfirst.pipeline.vision.towers import ImageTower
 
 _TEACHERS = "siglip", "clip"  # the kinds of model that also embed text
 
 
+class _Tower(Protocol):
+    """An image encoder, on torch's tensors or on NumPy's arrays."""
+
+    side: int
+
+    def pixels(self, image: Image) -> Any: ...
+
+    def __call__(self, pixels: list[Any]) -> tuple[Any, Any]: ...
+
+
 @dataclass
-class Vision(ImageStage):
+class Vision(ImageStage, Threaded):
     encoder: Path
     teacher: Path
     grid: int
@@ -67,33 +79,46 @@ class Vision(ImageStage):
             "teacher.model": model_identity(self.teacher),
         }
 
+    def threading(self) -> Threading | None:
+        if all(is_compiled(folder, self.precision) for folder in (self.encoder, self.teacher)):
+            return Threading(IMAGES_AT_ONCE)
+        return None
+
     @cached_property
-    def _towers(self) -> list["ImageTower | AnyImageTower"]:
+    def _towers(self) -> list[_Tower]:
+        folders = dict.fromkeys([self.encoder, self.teacher])  # one pass, if they are the same
+        return [self._load_tower(folder) for folder in folders]
+
+    def _load_tower(self, folder: Path) -> _Tower:
+        if is_compiled(folder, self.precision):
+            return CompiledImageTower(folder, self.grid)
         from standfirst.pipeline.vision.any_encoder import AnyImageTower
         from standfirst.pipeline.vision.towers import ImageTower
 
-        towers: list[ImageTower | AnyImageTower] = []
-        for folder in dict.fromkeys([self.encoder, self.teacher]):  # one pass, if they are the same
-            kind = ImageTower if model_type(folder) in (*_TEACHERS, "blip-2") else AnyImageTower
-            towers.append(kind(folder, self.precision, self.grid))
-        return towers
+        kind = ImageTower if model_type(folder) in (*_TEACHERS, "blip-2") else AnyImageTower
+        return kind(folder, self.precision, self.grid)
 
     def load(self) -> None:
         _ = self._towers
 
-    def prepare(self, item: StoredImage) -> list["Tensor"]:
+    def prepare(self, item: StoredImage) -> list[Any]:
         # At twice the model's size, the decoder's quick shrinking does not show after resampling.
         image = item.decode(2 * max(tower.side for tower in self._towers))
         return [tower.pixels(image) for tower in self._towers]
 
-    def compute(self, prepared: list[list["Tensor"]]) -> pa.RecordBatch:
+    def compute(self, prepared: list[list[Any]]) -> pa.RecordBatch:
         outputs = [
             tower([image[index] for image in prepared]) for index, tower in enumerate(self._towers)
         ]
-        columns = {"tokens": outputs[0][0].half(), "embedding": outputs[-1][1].half()}
-        if not all(values.isfinite().all() for values in columns.values()):
+        (tokens, _), (_, embeddings) = outputs[0], outputs[-1]
+        with np.errstate(over="ignore"):
+            columns = {
+                "tokens": np.asarray(tokens).astype(np.float16),
+                "embedding": np.asarray(embeddings).astype(np.float16),
+            }
+        if not all(np.isfinite(values).all() for values in columns.values()):
             raise StandfirstError(f"{self.encoder} gave numbers that are not finite in fp16")
-        return pa.record_batch({name: tensor_column(v.numpy()) for name, v in columns.items()})
+        return pa.record_batch({name: tensor_column(v) for name, v in columns.items()})
 
     @classmethod
     def export(cls, upstream: Upstream) -> Exported:

@@ -1,4 +1,7 @@
-"""The frozen image and text towers: SigLIP, CLIP, and BLIP-2's ViT with its Q-Former."""
+"""The frozen image and text towers on torch: SigLIP, CLIP, and BLIP-2's ViT with its Q-Former.
+
+On a CPU, SigLIP runs by default as `compiled_siglip.py` has it.
+"""
 
 import math
 from collections.abc import Callable
@@ -12,7 +15,6 @@ from torch import Tensor, nn
 
 from standfirst.runtime.attention import attend, scaled
 from standfirst.runtime.devices import batch_that_fits, best_device, if_out_of_memory
-from standfirst.runtime.kernels import gelu_in_place
 from standfirst.runtime.precision import autocast, choose_precision, quantize_linears
 from standfirst.runtime.streams import in_streams, stream_count
 from standfirst.runtime.weights import (
@@ -71,14 +73,7 @@ def _attend_each(
     return torch.stack([attend(*image) for image in images]), None
 
 
-class _GeluInPlace(nn.Module):
-    """Exact GELU for its tanh form, which is far slower and differs by less than int8 can tell."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return gelu_in_place(x)
-
-
-class _ProbeAttention(nn.Module):
+class ProbeAttention(nn.Module):
     """SigLIP's pooling. With one constant query, no patch needs a key or a value of its own."""
 
     def __init__(self, attention: Any, probe: Tensor) -> None:
@@ -92,24 +87,9 @@ class _ProbeAttention(nn.Module):
         self.out_proj = attention.out_proj
 
     def forward(self, probe: Tensor, patches: Tensor, _: Tensor) -> tuple[Tensor]:
-        pooled = (self.scorers @ patches.mT).softmax(2) @ patches  # [images, heads, width]
+        pooled = (self.scorers @ patches.transpose(1, 2)).softmax(2) @ patches
         values = torch.einsum("ihw,hdw->ihd", pooled, self.values) + self.bias
         return (self.out_proj(values.flatten(1))[:, None],)
-
-
-class _EachAlone(nn.Module):
-    """Runs a layer on one image at a time, so that its tokens are the same in any batch.
-
-    A batch of one takes other kernels, with other last bits, and in int8 those can change a
-    summary's wording.
-    """
-
-    def __init__(self, inner: Callable[[Tensor], Tensor]) -> None:
-        super().__init__()
-        self.inner = inner
-
-    def forward(self, batch: Tensor) -> Tensor:
-        return torch.cat([self.inner(one) for one in batch.split(1)])
 
 
 class _Tower:
@@ -118,16 +98,10 @@ class _Tower:
         self.device = best_device()
         self.model: Any = load_pretrained(_CLASSES[self.kind], folder)
         setattr(self.model, unused, None)
-        # int8 keeps the direction of SigLIP's embeddings. It is unproven on the others' weights.
-        safe = ("int8", "bf16") if self.kind == "siglip" else ("bf16",)
-        self.precision = choose_precision(precision, self.device, *safe)
+        self.precision = choose_precision(precision, self.device, "bf16")
         with if_out_of_memory(_MEMORY_ADVICE):
             self.model.to(self.device)
             quantize_linears(self.model, self.precision, skip="head|qformer|_projection")
-        if self.kind == "siglip" and self.precision == "int8":
-            for block in self.model.modules():
-                if type(getattr(block, "activation_fn", None)).__name__ == "GELUTanh":
-                    block.activation_fn = _GeluInPlace()
 
 
 class ImageTower(_Tower):
@@ -139,8 +113,7 @@ class ImageTower(_Tower):
             self.model.vision_model.config._attn_implementation = "standfirst"
             if self.kind == "siglip":
                 head = self.model.vision_model.head
-                head.attention = _ProbeAttention(head.attention, head.probe)
-                self.model.vision_model.head = _EachAlone(head)
+                head.attention = ProbeAttention(head.attention, head.probe)
         self.side: int = self.model.config.vision_config.image_size
         self.processor = load_image_processor(folder)
 
@@ -165,14 +138,11 @@ class ImageTower(_Tower):
                 queries = model.query_tokens.expand(len(batch), -1, -1)
                 tokens = model.qformer(query_embeds=queries, encoder_hidden_states=states)[0]
             else:
-                cells = _EachAlone(self._pooled)(states.float())
+                cells = cell_means(patch_map(states.float()), self.grid)
                 tokens = torch.cat([embedding[:, None].float(), cells], 1)
             if self.kind == "clip":
                 embedding = model.visual_projection(embedding)
         return tokens.float().cpu(), F.normalize(embedding.float(), dim=-1).cpu()
-
-    def _pooled(self, states: Tensor) -> Tensor:
-        return cell_means(patch_map(states), self.grid)
 
 
 class TextTower(_Tower):

@@ -10,9 +10,6 @@ from PIL import Image
 
 import standfirst
 from standfirst.cli.demo import SAMPLE
-from standfirst.data.recipe import Recipe
-from standfirst.pipeline.vision.towers import ImageTower
-from standfirst.runtime.devices import best_device, has_int8
 from standfirst.runtime.weights import model_folder
 
 SUMMARY = ["A cat looks up.", "It has green eyes."]
@@ -73,13 +70,3 @@ def test_real_siglip_gives_transformers_logits_and_sees_what_is_there(cli, preci
         folder, list(map(Image.open, paths)), "max_length"
     ).items():
         np.testing.assert_allclose(teacher[name], logits, atol=tolerance)
-
-
-@pytest.mark.skipif(not has_int8(best_device()), reason="needs AVX2 and no GPU")
-def test_an_images_tokens_are_the_same_in_any_batch():
-    tower = ImageTower(model_folder(Recipe().vision.model, "vision.model"), "auto", 2)
-    pixels = [
-        tower.pixels(Image.open(SAMPLE / f"images/{name}.jpg"))
-        for name in ("cat", "rocket", "coffee")
-    ]
-    assert torch.equal(tower(pixels)[0][0], tower(pixels[:1])[0][0])

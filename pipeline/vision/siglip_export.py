@@ -1,0 +1,122 @@
+"""Exporting transformers' SigLIP to OpenVINO, and quantising it on the sample corpus."""
+
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from standfirst.data.batches import batched
+from standfirst.pipeline.calibration import sample_photos, sample_sentences, text_pages
+from standfirst.pipeline.vision.compiled_siglip import IMAGES_AT_ONCE, TEXTS_AT_ONCE, tokenizer
+from standfirst.pipeline.vision.towers import ProbeAttention, cell_means, patch_map
+from standfirst.runtime.compiled.network import Details, Graph, core, float_precision, openvino
+from standfirst.runtime.compiled.quantization import Node, constant, quantize, weighted_layers
+from standfirst.runtime.weights import load_image_processor, load_pretrained
+
+log = logging.getLogger(__name__)
+_LEAST_COSINE = 0.98  # of int8 to floats, as a mean over a few samples that set no range
+_TRIAL_EVERY = 5  # Of the batches of samples, these are kept back to try the result on.
+
+
+class _ImageTokens(nn.Module):
+    """From bytes [images, side, side, RGB] to the pooled embedding and then the grid's cells."""
+
+    def __init__(self, vision: Any, processor: Any, grid: int) -> None:
+        super().__init__()
+        self.vision = vision
+        vision.head.attention = ProbeAttention(vision.head.attention, vision.head.probe)
+        self.scale = processor.rescale_factor if processor.do_rescale else 1.0
+        self.mean = torch.tensor(processor.image_mean if processor.do_normalize else 0.0)
+        self.std = torch.tensor(processor.image_std if processor.do_normalize else 1.0)
+        one_hot_patches = torch.eye(vision.embeddings.num_patches)[None]
+        self.cell_weights = cell_means(patch_map(one_hot_patches), grid)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        normalized = (pixels.float() * self.scale - self.mean) / self.std
+        output = self.vision(normalized.permute(0, 3, 1, 2))
+        whole: Tensor = output.pooler_output[:, None]
+        if self.cell_weights.numel() == 0:
+            return whole
+        return torch.cat([whole, self.cell_weights @ output.last_hidden_state], 1)
+
+
+class _TextEmbedding(nn.Module):
+    def __init__(self, text: Any) -> None:
+        super().__init__()
+        self.text = text
+
+    def forward(self, ids: Tensor) -> Tensor:
+        embedding: Tensor = self.text(ids).pooler_output
+        return embedding
+
+
+def export_image_tower(folder: Path, grid: int) -> tuple[Graph, Details]:
+    vision = load_pretrained("SiglipModel", folder).vision_model
+    processor = load_image_processor(folder)
+    side, resample = vision.config.image_size, int(processor.resample)
+    images = [*sample_photos(), *text_pages()]
+    pixels = [np.asarray(image.resize((side, side), resample)) for image in images]
+    graph, precision = _export(_ImageTokens(vision, processor, grid), pixels, IMAGES_AT_ONCE)
+    return graph, {"precision": precision, "side": side, "resample": resample}
+
+
+def export_text_tower(folder: Path) -> tuple[Graph, Details]:
+    model = load_pretrained("SiglipModel", folder)
+    length = model.config.text_config.max_position_embeddings
+    tokenize = tokenizer(folder, length)
+    ids = [np.array(tokenize(text), np.int32) for text in sample_sentences()]
+    graph, precision = _export(_TextEmbedding(model.text_model), ids, TEXTS_AT_ONCE)
+    logit_scale = float(model.logit_scale.detach().exp())
+    return graph, {"precision": precision, "length": length, "logit_scale": logit_scale}
+
+
+def _export(tower: nn.Module, samples: list[NDArray[Any]], size: int) -> tuple[Graph, str]:
+    """Return the graph for batches of that size, and its precision: int8, if that proves sound."""
+    batches = [np.stack(batch) for batch in batched(samples, size) if len(batch) == size]
+    example = torch.from_numpy(batches[0])
+    with warnings.catch_warnings(action="ignore"):  # Tracing warns of every shape that it fixes.
+        graph = openvino().convert_model(tower, example_input=example, input=example.shape)
+    trials = batches[::_TRIAL_EVERY]
+    del batches[::_TRIAL_EVERY]
+
+    quantized = graph.clone()
+    _use_quicker_operations(quantized)
+    linears = weighted_layers(quantized, "MatMul")
+    quantize(quantized, list(filter(_is_in_encoder, linears)), batches)
+    cosine = (_directions(graph, trials) * _directions(quantized, trials)).sum(-1).mean()
+    log.debug(f"int8 has a cosine of {cosine:.4f}")
+    if cosine >= _LEAST_COSINE:
+        return quantized, "int8"
+    log.warning(f"int8 does not suit this model (cosine {cosine:.3f}), so it is not used")
+    return graph, float_precision()
+
+
+def _use_quicker_operations(graph: Graph) -> None:
+    ops = openvino().opset13
+    for node in filter(_is_in_encoder, graph.get_ops()):
+        if node.get_type_name() == "Gelu":
+            # Its tanh form is slower than the exact one, and differs by less than int8 can tell.
+            node.output(0).replace(ops.gelu(node.input_value(0), "erf").output(0))
+        elif node.get_type_name() == "ScaledDotProductAttention":
+            # Written out, it fuses with the transposes around it. SigLIP has no mask.
+            queries, keys, values = node.input_values()[:3]
+            scale = constant(queries.get_shape()[3] ** -0.5)
+            scores = ops.multiply(ops.matmul(queries, keys, False, True), scale)
+            attended = ops.matmul(ops.softmax(scores, 3), values, False, False)
+            node.output(0).replace(attended.output(0))
+
+
+def _is_in_encoder(node: Node) -> bool:
+    return ".encoder." in node.get_friendly_name()
+
+
+def _directions(graph: Graph, batches: list[NDArray[Any]]) -> NDArray[np.float32]:
+    compiled = core().compile_model(graph, "CPU")
+    outputs = np.concatenate([compiled(batch)[0] for batch in batches])
+    directions: NDArray[np.float32] = outputs / np.linalg.norm(outputs, axis=-1, keepdims=True)
+    return directions
