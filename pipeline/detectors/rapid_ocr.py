@@ -1,69 +1,91 @@
-"""RapidOCR's networks, on the photo at about its own size and on each line at its own width."""
+"""Reading with RapidOCR's networks: finding the lines of an image, and then reading each."""
 
+import math
 import re
-from pathlib import Path
 
 import cv2
 import numpy as np
-import rapidocr
 from numpy.typing import NDArray
-from rapidocr.ch_ppocr_det.utils import DBPostProcess
-from rapidocr.ch_ppocr_rec.utils import CTCLabelDecode
-from rapidocr.utils.process_img import get_rotate_crop_image
 
 from standfirst.data.settings.captions import OcrSettings
 from standfirst.pipeline.detectors.detector import Pixels
-from standfirst.pipeline.detectors.onnx_session import open_session
-from standfirst.pipeline.stages.ocr import Line
+from standfirst.pipeline.detectors.rapid_networks import (
+    LINE_HEIGHT,
+    compiled_networks,
+    onnx_networks,
+)
+from standfirst.pipeline.detectors.text_boxes import Corners, cut_out, line_boxes, side_lengths
+from standfirst.pipeline.stages.ocr import Line, is_compiled
 
-_MODELS = Path(rapidocr.__file__).with_name("models")
-_STRIDE, _LINE_HEIGHT, _LONGEST_SIDE = 32, 48, 2000
+_STRIDE, _LONGEST_SIDE = 32, 2000
 _SHORT_SIDE = 736  # to which RapidOCR itself enlarges every photo
+_TRAINED_WIDTH = 320  # to which the recogniser's lines were filled up in training
+# An image with little text, such as a photo's signs, is read in floats and at that width. A page is
+# read in int8 with each line at its own width, in half the time.
+_LITTLE_TEXT = 100  # the lines' whole length, in their own heights: about 250 letters
+_WIDTH_STEP = 32  # Each new width costs as much as several lines.
+_GRAY = 128
 _MARGIN = 0.15  # The detector leaves about this share of a line's height free on each side.
 _INWARDS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]], np.float32)
-_SURE = 0.9  # A line read with less confidence is also tried upside down.
+_SURE = 0.9  # A line that is read with less confidence is also tried upside down.
+_PATIENCE = 3  # such tries in a row that may fail before an image's smaller lines get none
 
 
 class Reader:
     def __init__(self, settings: OcrSettings) -> None:
         self.enlarge = settings.enlarge
-        self.detector, self.recogniser = (
-            open_session(next(_MODELS.glob(f"*_{task}_*.onnx"))) for task in ("det", "rec")
-        )
-        self.outlines = DBPostProcess(box_thresh=0.5, unclip_ratio=1.6, use_dilation=True)
-        letters = self.recogniser.get_modelmeta().custom_metadata_map["character"]
-        self.decode = CTCLabelDecode(letters.splitlines())
+        self.networks = compiled_networks() if is_compiled(settings) else onnx_networks()
+        self.letters = ["", *self.networks.alphabet.splitlines(), " "]
 
     def __call__(self, pixels: Pixels) -> list[Line]:
-        sides = np.array(pixels.shape[1::-1])
-        scale = min(max(1, _SHORT_SIDE / sides.min()), self.enlarge, _LONGEST_SIDE / sides.max())
-        size = (np.ceil(sides * scale / _STRIDE) * _STRIDE).astype(int).tolist()
-        (heat,) = self.detector.run(None, {"x": _batch_of_one(pixels, size)})
-        outlines, _ = self.outlines(heat, pixels.shape[:2])
-        lines = (self._read(pixels, corners.astype(np.float32)) for corners in outlines)
+        tallest_first = sorted(self._find(pixels), key=lambda corners: -side_lengths(corners)[1])
+        carefully = sum(np.divide(*side_lengths(box)) for box in tallest_first) <= _LITTLE_TEXT
+        lines, failures = [], 0
+        for corners in tallest_first:
+            line = self._read(pixels, corners, carefully)
+            if line[2] < _SURE and failures < _PATIENCE:
+                turned = self._read(pixels, np.roll(corners, 2, 0), carefully)
+                line, failures = (turned, 0) if turned[2] >= _SURE else (line, failures + 1)
+            lines.append(line)
         # The network sees Chinese characters in stars and window frames, though less surely.
         return [line for line in lines if line[2] >= _SURE or re.search("[A-Za-z0-9]", line[1])]
 
-    def _read(self, pixels: Pixels, corners: NDArray[np.float32]) -> Line:
-        width, height = np.linalg.norm(corners[[1, 3]] - corners[0], axis=1)
-        if height >= 1.5 * width:
-            corners = np.roll(corners, -1, 0)
-        line = self._line(pixels, corners)
-        if line[2] >= _SURE:
-            return line
-        turned = self._line(pixels, np.roll(corners, 2, 0))
-        return turned if turned[2] >= _SURE else line
+    def _find(self, pixels: Pixels) -> list[Corners]:
+        """Return the lines' boxes. A tall one is turned, as for text that runs downwards."""
+        height, width = pixels.shape[:2]
+        scale = max(1, _SHORT_SIDE / min(width, height))
+        scale = min(scale, self.enlarge, _LONGEST_SIDE / max(width, height))
+        size = [max(1, round(int(side * scale) / _STRIDE)) * _STRIDE for side in (width, height)]
+        heat = self.networks.detect(np.asarray(cv2.resize(pixels, size)))[0, 0]
+        boxes = []
+        for corners in line_boxes(heat, (width, height)):
+            across, down = side_lengths(corners)
+            boxes.append(np.roll(corners, -1, 0) if down >= 1.5 * across else corners)
+        return boxes
 
-    def _line(self, pixels: Pixels, corners: NDArray[np.float32]) -> Line:
-        crop = get_rotate_crop_image(pixels, corners)
-        width = max(_LINE_HEIGHT // 3, round(_LINE_HEIGHT * crop.shape[1] / crop.shape[0]))
-        (scores,) = self.recogniser.run(None, {"x": _batch_of_one(crop, [width, _LINE_HEIGHT])})
-        ((text, confidence),), _ = self.decode(scores)
-        sides = corners[[1, 3]] - corners[0]
-        lengths = np.linalg.norm(sides, axis=1, keepdims=True)
-        return corners + _INWARDS @ (_MARGIN * lengths.min() * sides / lengths), text, confidence
+    def _read(self, pixels: Pixels, corners: Corners, carefully: bool) -> Line:
+        crop = cut_out(pixels, corners)
+        width = math.ceil(LINE_HEIGHT * crop.shape[1] / crop.shape[0])
+        filled_width = width + -width % _WIDTH_STEP
+        if carefully:
+            filled_width = max(filled_width, _TRAINED_WIDTH)
+        strip = np.full((LINE_HEIGHT, filled_width, 3), _GRAY, np.uint8)
+        strip[:, :width] = cv2.resize(crop, (width, LINE_HEIGHT))
+        recognise = self.networks.recognise if carefully else self.networks.recognise_quickly
+        return _without_margin(corners), *self._spell(recognise(strip)[0])
+
+    def _spell(self, probabilities: NDArray[np.float32]) -> tuple[str, float]:
+        """Return a line's text and its letters' mean probability, by greedy CTC decoding."""
+        best = probabilities.argmax(1)
+        (steps,) = np.nonzero((best != 0) & (np.diff(best, prepend=0) != 0))
+        if len(steps) == 0:
+            return "", 0.0
+        text = "".join(self.letters[letter] for letter in best[steps])
+        return text, float(probabilities[steps, best[steps]].mean())
 
 
-def _batch_of_one(pixels: Pixels, size: list[int]) -> NDArray[np.float32]:
-    """Resize an image into [1, BGR, height, width], from -1 to 1."""
-    return np.asarray(cv2.dnn.blobFromImage(pixels, 1 / 127.5, size, (127.5,) * 3, swapRB=True))
+def _without_margin(corners: Corners) -> Corners:
+    lengths = side_lengths(corners)
+    directions = (corners[[1, 3]] - corners[0]) / lengths[:, None]
+    inner: Corners = corners + _INWARDS @ directions * _MARGIN * lengths.min()
+    return inner

@@ -12,8 +12,10 @@ from PIL import ImageFont
 from standfirst.data.settings.captions import OcrSettings
 from standfirst.pipeline.detectors.detector import Detector, Pixels, RawDetection, engine_imports
 from standfirst.pipeline.detectors.onnx_session import has_gpu_build
+from standfirst.pipeline.executors.threads import Threaded, Threading
 from standfirst.pipeline.stage import Exported
 from standfirst.pipeline.upstream import Upstream
+from standfirst.runtime.compiled.network import can_compile
 
 # Corners [4, 2] clockwise from the top left of the text as it reads; the text; a confidence.
 Line = tuple[NDArray[np.float32], str, float]
@@ -22,11 +24,11 @@ ENGINES = {"rapidocr": ("rapid_ocr", 0.6), "easyocr": ("easy_ocr", 0.2)}
 
 
 @dataclass
-class Ocr(Detector):
+class Ocr(Detector, Threaded):
     options: OcrSettings
 
     name = "ocr"
-    version = 1
+    version = 2
     typical_row = (0.15, 200)
 
     def __post_init__(self) -> None:
@@ -55,6 +57,10 @@ class Ocr(Detector):
             "ocr.enlarge": None if is_easyocr else self.options.enlarge,
         }
 
+    def threading(self) -> Threading | None:
+        # About a tenth of the work is in Python.
+        return Threading(batch_size=1, most=6) if is_compiled(self.options) else None
+
     @cached_property
     def _reader(self) -> Any:
         module, _ = ENGINES[self.options.engine]
@@ -68,6 +74,11 @@ class Ocr(Detector):
         _, least_confidence = ENGINES[self.options.engine]
         lines = [line for line in self._reader(pixels) if line[2] >= least_confidence]
         return [word for line in reading_order(lines) for word in words_of(line)]
+
+
+def is_compiled(options: OcrSettings) -> bool:
+    """Tell whether the engine's networks are compiled for this machine's CPU."""
+    return options.engine == "rapidocr" and can_compile() and not has_gpu_build()
 
 
 def reading_order(lines: list[Line]) -> list[Line]:

@@ -37,6 +37,7 @@ def test_onnx_runtime_is_given_its_workers_gpu(monkeypatch, worker):
     available = ["CUDAExecutionProvider", "CPUExecutionProvider"]
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: available)
     monkeypatch.setattr(onnxruntime, "InferenceSession", session)
+    monkeypatch.setattr(ocr, "has_gpu_build", lambda: True)
     monkeypatch.setenv("LOCAL_RANK", str(worker))
     rapid_ocr.Reader(OcrSettings())
     assert asked == [("CUDAExecutionProvider", {"device_id": worker})] * 2
