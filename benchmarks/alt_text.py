@@ -19,19 +19,25 @@ _PLAIN_TOKENS = 48
 
 
 def flickr(data: Path, scratch: Path):
-    annotations = json.loads((data / "flickr8k/captions_test.json").read_text())
-    references = {image["id"]: [] for image in annotations["images"]}
-    for annotation in annotations["annotations"]:
-        references[annotation["image_id"]].append(annotation["caption"])
-    photos = [data / "flickr8k/images" / image["file_name"] for image in annotations["images"]]
-    return _cider(photos, list(references.values()), scratch)
+    photos, references = _flickr_test(data)
+    return _cider(references, ours=ours(photos, scratch), plain=plain(photos))
+
+
+def precision(data: Path, scratch: Path):
+    """Compare the default precision with fp32."""
+    photos, references = _flickr_test(data)
+    default = ours(photos, scratch)
+    exact = ours(photos, scratch, "--set", "caption.pretrained_precision=fp32")
+    same = sum(first == second for first, second in zip(default, exact, strict=True))
+    return _cider(references, default=default, fp32=exact) | {"same_captions": same}
 
 
 def wikipedia(data: Path, scratch: Path):
     rows = map(json.loads, (data / "alt_text/pairs.jsonl").read_text().splitlines())
     alt = {data / "alt_text" / row["image"]: row["alt"] for row in rows}
     images = held_out(alt)
-    return _cider(images, [[alt[image]] for image in images], scratch)
+    references = [[alt[image]] for image in images]
+    return _cider(references, ours=ours(images, scratch), plain=plain(images))
 
 
 def names(data: Path, scratch: Path):
@@ -154,15 +160,25 @@ def _model():
     return model
 
 
-def _cider(images, references, scratch: Path):
+def _flickr_test(data: Path):
+    annotations = json.loads((data / "flickr8k/captions_test.json").read_text())
+    references = {image["id"]: [] for image in annotations["images"]}
+    for annotation in annotations["annotations"]:
+        references[annotation["image_id"]].append(annotation["caption"])
+    photos = [data / "flickr8k/images" / image["file_name"] for image in annotations["images"]]
+    return photos, list(references.values())
+
+
+def _cider(references, **captions):
+    """Score two lists of captions, and the first one's gain over the second."""
     from standfirst.model.metrics.captions import CaptionScorer
     from standfirst.model.metrics.statistics import interval
 
     scorer = CaptionScorer(references, [])
-    first, second = (np.array(scorer(texts)[1]) for texts in (ours(images, scratch), plain(images)))
-    scores = {"ours": first, "plain": second, "gain": first - second}
+    scores = {name: np.array(scorer(texts)[1]) for name, texts in captions.items()}
+    scores["gain"] = np.subtract(*scores.values())
     figures = {name: [round(each.mean(), 1), interval(each)] for name, each in scores.items()}
-    return {"images": len(images), **figures}
+    return {"images": len(references), **figures}
 
 
 def _has_name_or_number(caption: str) -> bool:

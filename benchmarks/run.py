@@ -7,6 +7,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import alt_speed
 import alt_text
 import archive
 import captions
@@ -32,6 +33,7 @@ RACES = {
     "vision-many": partial(images.siglip, count=4000),
     "blip2": images.blip2,
     "ocr": reading.speed,
+    "alt-speed": alt_speed.race,
     "training-step": training.step,
     "batches": training.batches,
     "caption-decoding": captions.decoding,
@@ -45,6 +47,7 @@ OTHERS = {
     "rapidocr-quality": reading.rapidocr_quality,
     "easyocr-quality": reading.easyocr_quality,
     "alt-flickr": alt_text.flickr,
+    "alt-precision": alt_text.precision,
     "alt-wikipedia": alt_text.wikipedia,
     "alt-names": alt_text.names,
     "alt-signs": alt_text.signs,
