@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from standfirst.data.stop_words import STOP_WORDS
@@ -35,13 +36,10 @@ class Evidence:
     """The terms of an article, in any letter case, and which of them stand near each other."""
 
     def __init__(self, article: str, aliases: Iterable[str] = ()) -> None:
-        text = "\n".join([article, *aliases])
+        self._text = "\n".join([article, *aliases])
         self._places: dict[str, set[int]] = {}
-        for place, term in enumerate(_TERM.findall(text)):
-            self._places.setdefault(_plain(term), set()).add(place)
-        self._known = self._places.keys() | _initials(_runs(text, 0, len(text)))
-        if "one" in self._known:
-            self._known.add("1")
+        for place, term in enumerate(map(_plain, _TERM.findall(self._text))):
+            self._places.setdefault(term, set()).add(place)
 
     def unsupported(self, summary: str) -> list[str]:
         flagged = []
@@ -53,12 +51,21 @@ class Evidence:
 
     def has(self, text: str) -> bool:
         """Tell whether the article has the first term of this text."""
-        return all(_plain(term) in self._known for term in _TERM.findall(text)[:1])
+        return all(self._knows(_plain(term)) for term in _TERM.findall(text)[:1])
+
+    def _knows(self, term: str) -> bool:
+        if term in self._places or (term == "1" and "one" in self._places):
+            return True
+        return term in self._initials
+
+    @cached_property
+    def _initials(self) -> set[str]:
+        return _initials(_runs(self._text, 0, len(self._text)))
 
     def _supports(self, terms: list[str]) -> bool:
         """Ana Paz and Bo Ruiz do not support Ana Ruiz, nor 3 men and a million 3 million."""
         plain = [_plain(term) for term in terms if term not in ("I", "A", "The")]
-        if not self._known.issuperset(plain):
+        if not all(map(self._knows, plain)):
             return False
         return all(self._are_near(*pair) for pair in pairwise(plain))
 
@@ -134,6 +141,7 @@ def _is_number(word: str) -> bool:
     return word[0].isdigit() or word.lower() in _NUMBER_WORDS
 
 
+@lru_cache(maxsize=1 << 16)
 def _plain(term: str) -> str:
     """Fold a term: 1,000 is 1000, three is 3, U.S. is US, and Chávez is Chavez."""
     term = term.replace("." if term[0].isalpha() else ",", "")
