@@ -1,4 +1,4 @@
-"""The archive job, `summarize --work --output`: its growth with the archive, and kills."""
+"""The archive job, `summarize --work --output`: against its peers, as it grows, and killed."""
 
 import csv
 import json
@@ -7,12 +7,70 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
+import alt_speed
+import images
+import summaries
 from commands import tiny_recipe
-from measure import standfirst
+from measure import measure, side_by_side, standfirst
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+_IMAGE_FIELDS = "images", "gold_images"
+
+
+def race(data: Path, scratch: Path, rounds: int, posts: int = 100):
+    """Race on real posts against the best peer of each part, run one after another.
+
+    The peers' script is spared the titles and the pick: it is told which images we picked.
+    """
+    corpus, photos = _real_posts(data, scratch, posts)
+    calibration = sorted((data / "flickr8k/images").iterdir())[:32]
+    measure(sys.executable, images.PEER, "prepare", images.SIGLIP, scratch, *calibration)
+    summarize = summaries.peer_command(corpus, scratch)
+    embed = sys.executable, images.PEER, "embed", scratch / "int8.blob", scratch / "int8.npy"
+    listing, reruns, parts = scratch / "picks.txt", [], {}
+
+    def ours(folder):
+        job = "summarize", corpus, "--work", folder, "--json"
+        first = standfirst(*job)
+        reruns.extend(standfirst(*job).seconds for _ in range(3))
+        picks = {row["image"]: row["caption"] for row in first.rows() if row["image"]}
+        written = [path for path, caption in picks.items() if caption != photos[path]]
+        listing.write_text("".join(f"{path}\n" for path in written))
+        return first
+
+    def script(_):
+        parts["summaries"] = measure(*summarize)
+        parts["embeddings"] = measure(*embed, *photos)
+        parts["alt_text"] = measure(*alt_speed.fastest_peer_command(listing))
+        seconds = sum(part.seconds for part in parts.values())
+        return replace(max(parts.values(), key=lambda part: part.peak_mb), seconds=seconds)
+
+    figures, _ = side_by_side(rounds, ours=ours, script=script)
+    return figures | {
+        "script_seconds": {name: round(part.seconds, 1) for name, part in parts.items()},
+        "images": len(photos),
+        "captioned": len(listing.read_text().splitlines()),
+        "with_nothing_new": round(median(reruns), 2),
+    }
+
+
+def _real_posts(data: Path, scratch: Path, posts: int):
+    """Write a corpus of posts drawn from all sites. Return it, and each image's alt text."""
+    rows = [
+        row | {key: [str(path.parent / name) for name in row[key]] for key in _IMAGE_FIELDS}
+        for path in sorted(data.glob("sites/*/posts.jsonl"))
+        for row in map(json.loads, path.open())
+    ]
+    rows = random.Random(0).sample(rows, posts)
+    (scratch / "posts.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    photos = {
+        path: alt for row in rows for path, alt in zip(row["images"], row["captions"], strict=True)
+    }
+    return scratch / "posts.jsonl", photos
 
 
 def scale(data: Path, scratch: Path, sizes=(5_000, 50_000)):

@@ -28,20 +28,21 @@ from peak import peaks
 RACES = {
     "summaries": summaries.against_ctranslate2,
     "one-summary": summaries.one_article,
-    "guided-summaries": summaries.against_generate,
     "vision": images.siglip,
     "vision-many": partial(images.siglip, count=4000),
     "blip2": images.blip2,
     "ocr": reading.speed,
     "alt-speed": alt_speed.race,
-    "training-step": training.step,
+    "archive": archive.race,
     "batches": training.batches,
     "caption-decoding": captions.decoding,
 }
 OTHERS = {
     "standfirsts": standfirsts.quality,
+    "summary-peer-search": summaries.peer_search,
     "summary-quality": summaries.quality,
     "guided-quality": summaries.guided_quality,
+    "training-step": training.step,
     "training-curve": training.curve,
     "vision-quality": images.siglip_quality,
     "rapidocr-quality": reading.rapidocr_quality,

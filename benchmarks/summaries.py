@@ -1,14 +1,17 @@
-"""BART-large with beam 5 on news. Run as a script, this file is one of the contestants."""
+"""BART-large with beam 5 on news. Run as a script, this file is the peer."""
 
 import json
 import os
 import random
 import sys
-import time
 from pathlib import Path
 
 ARTICLES, MODEL = 48, "facebook/bart-large-cnn"
-GUIDED, FOR_GENERATE = 24, 3  # articles with images; those of them that the slow peer gets
+# The peer gets the allocator that our command gives itself: it frees and remakes large buffers.
+_ALLOCATOR = [f"MALLOC_{name}_={1 << 30}" for name in ("TRIM_THRESHOLD", "MMAP_THRESHOLD")] + [
+    f"MALLOC_TOP_PAD_={128 << 20}"
+]
+_BEST_BATCH = 8
 
 
 def quality(data: Path, scratch: Path):
@@ -68,24 +71,51 @@ def _tune_for_a_step(data: Path, scratch: Path, tests: int) -> str:
     return standfirst("train", *given, "--json").rows()[0]["checkpoint"]
 
 
-def against_ctranslate2(data: Path, scratch: Path, rounds: int, articles: int = ARTICLES):
+def peer_command(corpus: Path, scratch: Path, batch: int = _BEST_BATCH, workers: int = 0):
+    """Convert the model if need be, and return CTranslate2's command for a JSON Lines corpus."""
     from ctranslate2.converters import TransformersConverter
+
+    from standfirst.runtime.weights import model_folder
+
+    model, converted = model_folder(MODEL, "model.text"), scratch / "ctranslate2"
+    if not converted.exists():
+        TransformersConverter(str(model)).convert(str(converted), quantization="int8")
+    return "env", *_ALLOCATOR, sys.executable, __file__, converted, model, corpus, batch, workers
+
+
+def peer_search(data: Path, scratch: Path):
+    """Time the peer at each batch size with a worker a core, and with all cores in one worker."""
+    from measure import measure
+
+    corpus = _news(data, scratch, ARTICLES)
+    return {
+        f"batch {batch}, workers {workers or 'a core'}": measure(
+            *peer_command(corpus, scratch, batch, workers)
+        ).figures()
+        for batch, workers in [(2, 0), (4, 0), (8, 0), (12, 0), (8, 1)]
+    }
+
+
+def _news(data: Path, scratch: Path, articles: int) -> Path:
+    lines = (data / "news/cnn_train_1000.jsonl").read_text().split("\n")[:articles]
+    (scratch / "news.jsonl").write_text("\n".join(lines))
+    return scratch / "news.jsonl"
+
+
+def against_ctranslate2(data: Path, scratch: Path, rounds: int, articles: int = ARTICLES):
     from measure import measure, side_by_side, standfirst
     from peak import share_of_peak, transformer_operations
     from tokenizers import Tokenizer
 
     from standfirst.runtime.weights import model_folder
 
-    model, corpus = model_folder(MODEL, "model.text"), scratch / "news.jsonl"
-    TransformersConverter(str(model)).convert(str(scratch / "peer"), quantization="int8")
-    lines = (data / "news/cnn_train_1000.jsonl").read_text().split("\n")[:articles]
-    corpus.write_text("\n".join(lines))
+    standfirst("summarize", _news(data, scratch, 1))  # It prepares the model, once.
+    model, corpus = model_folder(MODEL, "model.text"), _news(data, scratch, articles)
+    peer, lines = peer_command(corpus, scratch), corpus.read_text().split("\n")
     figures, runs = side_by_side(
         rounds,
         ours=lambda _: standfirst("summarize", corpus, "--json"),
-        ctranslate2=lambda _: measure(
-            sys.executable, __file__, "ct2", scratch / "peer", model, corpus
-        ),
+        ctranslate2=lambda _: measure(*peer),
     )
     encode, operations = Tokenizer.from_file(f"{model}/tokenizer.json").encode, 0
     for line, row in zip(lines, runs["ours"].rows(), strict=True):
@@ -104,81 +134,21 @@ def one_article(data: Path, scratch: Path, rounds: int):
     return against_ctranslate2(data, scratch, rounds, 1)
 
 
-def against_generate(data: Path, scratch: Path, rounds: int):
-    """Time EGMS, tuned for a step, from the shards and once loaded. `generate` cannot run its
-    encoders, so it is handed their output in fp32."""
-    from measure import measure, side_by_side
-
-    _tune_for_a_step(data, scratch, GUIDED)
-
-    def contestant(name, precision, count):
-        run = measure(sys.executable, __file__, name, scratch, precision, count)
-        return run.working().scaled(GUIDED / count)
-
-    figures, runs = side_by_side(
-        rounds,
-        ours=lambda _: contestant("ours", "auto", GUIDED),
-        generate=lambda _: contestant("generate", "fp32", FOR_GENERATE),
-    )
-    exact = contestant("ours", "fp32", FOR_GENERATE).rows()[0] == runs["generate"].rows()[0]
-    return figures | {"same_summaries_in_fp32": exact}
-
-
-def _guided(contestant, folder, precision, count):
-    import torch
-    from transformers.modeling_outputs import BaseModelOutput
-
-    from standfirst.data.store.work_folder import WorkFolder
-    from standfirst.model.checkpoint import Checkpoint
-    from standfirst.model.egms.summarizer import EGMSSummarizer
-    from standfirst.model.training.run_folder import RunFolder
-    from standfirst.summarize import result_stages
-    from standfirst.workspace import Workspace
-
-    work = WorkFolder.open(Path(folder))
-    checkpoint = Checkpoint.open(RunFolder(work.folder / work.run).best()[0][0])
-    pipeline = Workspace(work).model_pipeline(checkpoint)
-    pipeline.run(*result_stages(pipeline))
-    shards = pipeline.upstream.shards()
-    # `generate` edits nothing, so neither do we.
-    recipe = pipeline.plan.recipe.changed(f"decode.precision={precision}", "decode.edit=false")
-    spread = range(0, GUIDED, GUIDED // int(count))
-    samples = list(shards.samples(shards.corpus.take(spread)))
-    generator, started = EGMSSummarizer(recipe, checkpoint), time.perf_counter()
-    if contestant == "ours":
-        results = {i: result.summary for batch in generator(samples) for i, result in batch.items()}
-        summaries = [results[index] for index in range(len(samples))]
-    else:
-        summaries = []
-        for example in generator.examples(samples):
-            with torch.inference_mode():
-                source = generator.egms.encode([example], "both")[0].source[None]
-                tokens = generator.egms.bart.pretrained.generate(
-                    encoder_outputs=BaseModelOutput(source),
-                    attention_mask=torch.ones_like(source[..., 0]),
-                    num_beams=5,
-                    min_length=56,
-                    max_length=generator.search.max_length,
-                )
-            summaries.append(generator.examples.tokenizer.decode(tokens[0].tolist()).strip())
-    print(json.dumps(summaries), time.perf_counter() - started, sep="\n")
-
-
-def _ctranslate2(converted, model, corpus):
+def _ctranslate2(converted, model, corpus, batch, workers):
     import ctranslate2
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(f"{model}/tokenizer.json")
     tokenizer.enable_truncation(1024)
-    texts = [json.loads(line)["text"] for line in Path(corpus).read_text().splitlines()]
+    texts = [json.loads(line)["text"] for line in Path(corpus).read_text().split("\n") if line]
     # Its best for many articles is a worker a core; one article needs all cores in one worker.
     cores = len(os.sched_getaffinity(0))
-    workers = cores if len(texts) > 1 else 1
+    workers = min(int(workers) or cores, len(texts))
     threads = {"inter_threads": workers, "intra_threads": cores // workers}
     results = ctranslate2.Translator(converted, compute_type="int8", **threads).translate_batch(
         [encoding.tokens for encoding in tokenizer.encode_batch(texts)],
         target_prefix=[["<s>"]] * len(texts),
-        max_batch_size=8,
+        max_batch_size=int(batch),
         beam_size=5,
         length_penalty=2.0,
         no_repeat_ngram_size=3,
@@ -190,4 +160,4 @@ def _ctranslate2(converted, model, corpus):
 
 
 if __name__ == "__main__":
-    _ctranslate2(*sys.argv[2:]) if sys.argv[1] == "ct2" else _guided(*sys.argv[1:])
+    _ctranslate2(*sys.argv[1:])

@@ -1,4 +1,4 @@
-"""Training at MSMO's lengths. Run as a script, this file is one of the contestants."""
+"""Training at MSMO's lengths. Run as a script, this file is what is timed."""
 
 import json
 import sys
@@ -7,27 +7,18 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from measure import assignments, measure, side_by_side, standfirst
+from measure import assignments, measure, standfirst
 from peak import share_of_peak, transformer_operations
 
-BATCH, STEPS, PEER_BATCH = 8, 3, 2
+BATCH, STEPS = 8, 3
 
 
-def step(data: Path, scratch: Path, rounds: int):
-    """Seconds for a step of eight articles on BART-base, with the `paper` recipe's 32 tokens an
-    image. The official shape pads both encoder passes and the labels to 1,024, in fp32."""
+def step(data: Path, scratch: Path):
+    """Time a step of eight articles on BART-base, with the `paper` recipe's 32 tokens an image."""
     work = _paper_shards(data, scratch, 64)
-
-    def contestant(name, *options):
-        return measure(sys.executable, __file__, name, work, *options).working()
-
-    figures, runs = side_by_side(
-        rounds,
-        ours=lambda _: contestant("ours", "auto"),
-        official=lambda _: contestant("official").scaled(BATCH / PEER_BATCH),
-    )
-    operations, seconds = runs["ours"].rows()[0]["operations"], figures["ours"]["seconds"]
-    return figures | {"share_of_peak": share_of_peak(operations, seconds, "bf16")}
+    run = measure(sys.executable, __file__, "ours", work, "auto").working()
+    share = share_of_peak(run.rows()[0]["operations"], run.seconds, "bf16")
+    return run.figures() | {"share_of_peak": share}
 
 
 def curve(data: Path, scratch: Path):
@@ -133,26 +124,5 @@ def _ours(folder, precision, batch=BATCH, steps=STEPS):
     print(json.dumps(figures), median(times[1:]), sep="\n")
 
 
-def _official(_):
-    import torch
-    from transformers import BartForConditionalGeneration
-
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    bart = BartForConditionalGeneration.from_pretrained("facebook/bart-base").to(device).train()
-    adam, times = torch.optim.Adam(bart.parameters(), 1e-5), []
-    ids = torch.randint(4, 50_000, (PEER_BATCH, 1024), device=device)
-    mask = (torch.arange(1024, device=device) < 900).expand_as(ids).long()
-    for _ in range(2):
-        started = time.perf_counter()
-        text, entities = (bart.model.encoder(ids, mask)[0] for _ in range(2))
-        loss = bart(encoder_outputs=[(text + entities) / 2], attention_mask=mask, labels=ids).loss
-        loss.backward()
-        loss.item()
-        times.append(time.perf_counter() - started)
-        adam.step()  # Not counted, since a step of more articles has no more of it.
-        adam.zero_grad()
-    print(times[-1])
-
-
 if __name__ == "__main__":
-    {"ours": _ours, "official": _official, "batches": _batches}[sys.argv[1]](*sys.argv[2:])
+    {"ours": _ours, "batches": _batches}[sys.argv[1]](*sys.argv[2:])

@@ -11,6 +11,9 @@ from tqdm import tqdm
 T = TypeVar("T")
 
 _SECONDS_BETWEEN_LINES = 10
+# tqdm's own formats turn a slow rate over, and write "2.69s/ articles".
+_WITH_TOTAL = "{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}, {rate_noinv_fmt}{postfix}]"
+_WITHOUT_TOTAL = "{desc}: {n_fmt}{unit} [{elapsed}, {rate_noinv_fmt}]"
 
 
 class _Lines(tqdm):  # type: ignore[type-arg]
@@ -36,6 +39,7 @@ def progress(
         total=total,
         initial=initial,
         unit=f" {unit}",
+        bar_format=_WITH_TOTAL if total else _WITHOUT_TOTAL,
         delay=delay,
         mininterval=0.2 if interactive else _SECONDS_BETWEEN_LINES,
         miniters=1,

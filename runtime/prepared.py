@@ -15,6 +15,7 @@ from standfirst.data.store.atomic import atomic, locked, remove, sweep
 from standfirst.data.store.keys import digest
 
 log = logging.getLogger(__name__)
+_LISTING = "listing.txt"
 _MOST_BYTES = 8 << 30  # Each tuned model adds a folder, so the longest unused make way.
 
 
@@ -43,19 +44,35 @@ def prepared_folder(
 
 
 def _fill(folder: Path, name: str, prepare: Callable[[Path], None]) -> None:
-    if folder.is_dir():
+    if _is_whole(folder):
         with suppress(OSError):
             os.utime(folder)  # It marks the last use.
         return
     with locked(folder.parent / ".lock"):
-        if folder.is_dir():  # Another process made it meanwhile.
+        if _is_whole(folder):  # Another process made it meanwhile.
             return
         log.info(f"preparing the {name} model for this machine, once")
         sweep(folder.parent)
+        if folder.exists():
+            remove(folder)
         _make_room(folder.parent)
         with atomic(folder) as unfinished:
             unfinished.mkdir()
             prepare(unfinished)
+            (unfinished / _LISTING).write_text(_listing(unfinished), encoding="utf-8")
+
+
+def _is_whole(folder: Path) -> bool:
+    """Tell whether all the files are there at their sizes. A disk cleaner may have taken some."""
+    try:
+        return (folder / _LISTING).read_text(encoding="utf-8") == _listing(folder)
+    except OSError:
+        return False
+
+
+def _listing(folder: Path) -> str:
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != _LISTING)
+    return "".join(f"{path.relative_to(folder)} {path.stat().st_size}\n" for path in files)
 
 
 def _make_room(cache: Path) -> None:

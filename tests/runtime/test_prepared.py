@@ -1,5 +1,6 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -42,7 +43,7 @@ def test_an_interrupted_preparation_leaves_nothing_to_be_read():
 
 
 def test_the_longest_unused_make_way(cache, monkeypatch):
-    monkeypatch.setattr(prepared, "_MOST_BYTES", 25)
+    monkeypatch.setattr(prepared, "_MOST_BYTES", 50)
     made = []
     for key in "abc":
         read(key, made)
@@ -57,3 +58,10 @@ def test_a_cache_that_cannot_be_written_costs_only_time(cache, caplog):
     cache.parent.write_text("a file in the folder's place")
     assert read("a", []) == "a" * 10
     assert "cannot keep the prepared toy model" in caplog.text
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("aa")])
+def test_a_folder_that_lost_a_file_or_a_part_of_one_is_prepared_anew(cache, damage):
+    read("a", [])
+    damage(*cache.glob("toy-*/weights"))
+    assert read("a", []) == "a" * 10
