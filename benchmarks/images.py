@@ -1,4 +1,4 @@
-"""The `vision` stage. Run as a script, this file is one of its peers."""
+"""The `vision` stage. Run as a script, this file times one tower."""
 
 import json
 import sys
@@ -9,32 +9,45 @@ import numpy as np
 from measure import measure, side_by_side, standfirst
 from peak import share_of_peak, transformer_operations
 
-SIGLIP, FOR_PEERS, FOR_BLIP2 = "google/siglip-base-patch16-224", 128, 8
+SIGLIP, FOR_BLIP2 = "google/siglip-base-patch16-224", 8
+PEER = Path(__file__).with_name("openvino_peer.py")
 
 
-def siglip(data: Path, scratch: Path, rounds: int, count: int = 320):
-    """Whole commands on full-size JPEG files, but for OpenVINO, of which only the model counts."""
+def siglip(data: Path, scratch: Path, rounds: int, count: int = 900):
+    """Race whole commands on full-size JPEG files, with every model prepared beforehand.
+
+    The cosines are to our fp32, on the 80 photos that the files repeat.
+    """
     photos = _copies(data, scratch / "photos", count)
+    _copies(data, scratch / "distinct", min(count, 80))
+    calibration = sorted((data / "flickr8k/images").iterdir())[:32]
+    measure(sys.executable, PEER, "prepare", SIGLIP, scratch, *calibration)
 
-    def peer(name):
-        return measure(sys.executable, __file__, name, SIGLIP, *photos[:FOR_PEERS])
+    def embeddings(precision):
+        given = "--corpus", scratch / "distinct", "--work", scratch / "work"
+        run = standfirst("export", "vision", *given, "--set", f"vision.precision={precision}")
+        return [row["embedding"] for row in run.rows()]
 
-    figures, _ = side_by_side(
-        rounds,
-        ours=lambda work: standfirst(
-            "run", "vision", "--corpus", scratch / "photos", "--work", work
-        ),
-        transformers=lambda _: peer("siglip").scaled(count / FOR_PEERS),
-        openvino=lambda _: peer("openvino").working().scaled(count / FOR_PEERS),
-    )
+    def peer(precision):
+        files = scratch / f"{precision}.blob", scratch / f"{precision}.npy", *photos
+        return lambda _: measure(sys.executable, PEER, "embed", *files)
+
+    def ours(work):
+        return standfirst("run", "vision", "--corpus", scratch / "photos", "--work", work)
+
+    exact, found = embeddings("fp32"), {"ours": embeddings("auto")}
+    figures, runs = side_by_side(rounds, ours=ours, bf16=peer("bf16"), int8=peer("int8"))
+    for precision in "bf16", "int8":
+        found[precision] = np.load(scratch / f"{precision}.npy")[: len(exact)].astype(float)
+    for name, run in runs.items():
+        figures[name] |= _cosines(found[name], exact) | {"cpu_seconds": round(run.cpu_seconds, 1)}
     operations = count * transformer_operations(196, 768, 12)
-    return figures | {
-        "share_of_peak": share_of_peak(operations, figures["ours"]["seconds"], "int8", "bf16")
-    }
+    share = share_of_peak(operations, figures["ours"]["seconds"], "int8", "bf16")
+    return figures | {"share_of_peak": share}
 
 
 def siglip_quality(data: Path, scratch: Path):
-    """The default precision against fp32: embeddings, and a caption's pick among five photos."""
+    """Compare the default precision with fp32: embeddings, and a caption's pick of five photos."""
     coco = json.loads((data / "flickr8k/captions_test.json").read_text())
     titles = {row["image_id"]: row["caption"] for row in coco["annotations"]}
     paths = [str(data / "flickr8k/images" / image["file_name"]) for image in coco["images"]]
@@ -59,11 +72,11 @@ def siglip_quality(data: Path, scratch: Path):
         picks.append(
             [np.argmax(r["title"]) for r in standfirst("export", "teacher", *given).rows()]
         )
-    return {"cosine": _cosine(*embeddings), "same_picks": np.mean(np.equal(*picks))}
+    return _cosines(*embeddings) | {"same_picks": np.mean(np.equal(*picks))}
 
 
-def blip2(data: Path, scratch: Path, rounds: int):
-    """ViT-g and the Q-Former at full size with random weights, without loading."""
+def blip2(data: Path, scratch: Path):
+    """Time ViT-g and the Q-Former at full size with random weights, and compare with fp32."""
     import torch
     import transformers as tf
 
@@ -76,26 +89,19 @@ def blip2(data: Path, scratch: Path, rounds: int):
     del model
     photos = _copies(data, scratch / "photos", FOR_BLIP2)
 
-    def contestant(name):
-        return lambda _: measure(
-            sys.executable, __file__, name, scratch / "model", *photos
-        ).working()
-
-    figures, runs = side_by_side(
-        rounds, ours=contestant("auto"), int8=contestant("int8"), transformers=contestant("blip2")
-    )
-    tokens = {name: run.rows()[0] for name, run in runs.items()}
-    operations = FOR_BLIP2 * transformer_operations(257, 1408, 39, 6144 / 1408)
-    return figures | {
-        "cosine": {
-            name: _cosine(tokens[name], tokens["transformers"]) for name in ("ours", "int8")
-        },
-        "share_of_peak": share_of_peak(operations, figures["ours"]["seconds"], "bf16"),
+    runs = {
+        precision: measure(sys.executable, __file__, precision, scratch / "model", *photos)
+        for precision in ("fp32", "auto", "int8")
+    }
+    exact = runs["fp32"].rows()[0]
+    return {
+        precision: run.working().figures() | _cosines(run.rows()[0], exact)
+        for precision, run in runs.items()
     }
 
 
 def _copies(data: Path, folder: Path, count: int):
-    """Bytes after a JPEG's end make it a new image to the store."""
+    """Write so many photos. Bytes after a JPEG's end make it a new image to the store."""
     folder.mkdir()
     originals = sorted((data / "coco/images").iterdir())
     for number in range(count):
@@ -104,51 +110,24 @@ def _copies(data: Path, folder: Path, count: int):
     return sorted(folder.iterdir())
 
 
-def _cosine(first, second):
+def _cosines(first, second):
     first, second = (x / np.linalg.norm(x, axis=-1, keepdims=True) for x in (first, second))
-    return round(float((first * second).sum(-1).mean()), 5)
+    cosines = (first * second).sum(-1)
+    return {"cosine": round(cosines.mean(), 5), "least_cosine": round(cosines.min(), 5)}
 
 
-def _contestant(name, folder, *photos):
-    import torch
-    import transformers as tf
+def _print_tokens(precision, folder, *photos):
+    """Print the photos' tokens, and then the seconds that they took without loading."""
     from PIL import Image
 
-    processor = tf.AutoImageProcessor.from_pretrained(folder)
+    from standfirst.pipeline.vision.towers import ImageTower
 
-    def pixels(some):
-        return processor(
-            [Image.open(p).convert("RGB") for p in some], return_tensors="pt"
-        ).pixel_values
-
-    batches = (pixels(photos[at : at + 8]) for at in range(0, len(photos), 8))
-    if name in ("auto", "int8"):
-        from standfirst.pipeline.vision.towers import ImageTower
-
-        tower = ImageTower(Path(folder), name, 0)
-        encode = lambda batch: tower(list(batch))[0]  # noqa: E731
-    elif name == "blip2":
-        model = tf.Blip2VisionModelWithProjection.from_pretrained(folder)
-        encode = lambda batch: model.qformer(  # noqa: E731
-            query_embeds=model.query_tokens.expand(len(batch), -1, -1),
-            encoder_hidden_states=model.vision_model(batch)[0],
-        )[0]
-    else:
-        encode = tf.SiglipVisionModel.from_pretrained(folder, return_dict=True)
-    if name == "openvino":
-        sys.modules["openvino_telemetry"] = None  # OpenVINO then uses its own stub.
-        import openvino
-
-        batches = list(batches)
-        converted = openvino.convert_model(encode, example_input=batches[0], input=batches[0].shape)
-        encode = openvino.compile_model(converted, "CPU")  # It takes bf16 where the CPU has it.
-        encode(batches[0])
+    tower = ImageTower(Path(folder), precision, 0)
     started = time.perf_counter()
-    with torch.inference_mode():
-        outputs = list(map(encode, batches))
+    tokens, _ = tower([tower.pixels(Image.open(photo).convert("RGB")) for photo in photos])
     seconds = time.perf_counter() - started
-    print(outputs[0].tolist() if isinstance(outputs[0], torch.Tensor) else [], seconds, sep="\n")
+    print(tokens.tolist(), seconds, sep="\n")
 
 
 if __name__ == "__main__":
-    _contestant(*sys.argv[1:])
+    _print_tokens(*sys.argv[1:])
