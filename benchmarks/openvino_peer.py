@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 sys.modules["openvino_telemetry"] = None  # OpenVINO and NNCF then use their own stubs.
-import openvino as ov
+import openvino as ov  # noqa: E402
 
 BATCH, SIDE = 8, 224
 CORES = len(os.sched_getaffinity(0))

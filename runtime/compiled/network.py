@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from standfirst.runtime.memory import keep_freed_memory
 from standfirst.runtime.prepared import prepared_folder
 from standfirst.runtime.processors import thread_count
 
@@ -76,6 +77,7 @@ class CompiledNetwork:
         features = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
         cpu = [core().get_property("CPU", feature) for feature in features]
         streams = thread_count()
+        keep_freed_memory()
         with prepared_folder(name, [key, cpu], ["openvino"], prepare) as folder:
             self.details: Details = json.loads((folder / "details.json").read_text())
             self._mapped = np.memmap(folder / "network.blob", np.uint8, "c")
