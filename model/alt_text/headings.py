@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from standfirst.model.alt_text.signs import Line, is_telling, word_key
+from standfirst.model.alt_text.signs import Line, distinct, is_telling, word_key
 
 _CERTAIN = 0.97  # OCR's confidence in a line that is quoted though the model read it otherwise
 _CERTAIN_WORD = 0.995  # A lone word has no others to vouch for it.
@@ -37,7 +37,7 @@ def quotable(reading: str, lines: Sequence[Line]) -> tuple[list[str], bool]:
     is_title = len(best.words) > 1 or (is_read and is_alone)
     if is_title and best.top < _TOP and len(best.words) <= _LONGEST_HEADING:
         return [best.text], True
-    return list(dict.fromkeys(line.text for line in ranked))[:_MOST_LABELS], False
+    return distinct([line.text for line in ranked])[:_MOST_LABELS], False
 
 
 def _blocks(lines: Sequence[Line]) -> list[Line]:

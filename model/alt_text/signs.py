@@ -70,6 +70,8 @@ def agreed(reading: str, lines: Sequence[Line], share: float = 0.5) -> str:
         return ""
     while len(run) < len(keys) and run and run[-1] in STOP_WORDS:
         run.pop()
+    if not any(is_within(run, line.words) for line in lines):
+        run = _without_echo(run)
     for line in lines:  # One line's own spelling is better than a mix of several lines'.
         if set(run) <= set(map(word_key, line.words)):
             spellings = {word_key(word): word for word in line.words}
@@ -79,17 +81,47 @@ def agreed(reading: str, lines: Sequence[Line], share: float = 0.5) -> str:
 
 
 def checked(description: str, lines: Sequence[Line]) -> str:
-    """Keep what is `agreed` of each quotation. One with nothing left goes, with its lead-in."""
+    """Keep what is `agreed` of each quotation, and quote nothing twice.
+
+    A quotation with nothing left goes, with its lead-in.
+    """
+    found = _QUOTATION.finditer(description)
+    quoted = {quotation.start(): agreed(quotation["words"], lines) for quotation in found}
+    unsaid = distinct(list(quoted.values()))
 
     def check(quotation: re.Match[str]) -> str:
-        words = agreed(quotation["words"], lines)
-        if words:
+        words = quoted[quotation.start()]
+        if words and words in unsaid:
+            unsaid.remove(words)
             return f'{quotation["before"]}"{words}"{quotation["place"]}'
         # In 'a sign that says "..." on a wall' the place is the sign's, and it stays.
         is_of_words = "with the" in quotation["before"] or _OF_WORDS.match(quotation["place"])
         return "" if is_of_words else quotation["place"]
 
     return _QUOTATION.sub(check, description)
+
+
+def distinct(texts: Sequence[str]) -> list[str]:
+    """Leave out each text that repeats an earlier one, or is a part of a longer one."""
+    kept: list[str] = []
+    for text in sorted(texts, key=lambda text: -len(text.split())):
+        if not any(is_within(text.split(), other.split()) for other in kept):
+            kept.append(text)
+    return sorted(kept, key=texts.index)
+
+
+def is_within(part: Sequence[str], whole: Sequence[str]) -> bool:
+    """Tell whether words stand in a row among others, however they are spelled."""
+    inner, outer = (" ".join(map(word_key, words)) for words in (part, whole))
+    return f" {inner} " in f" {outer} "
+
+
+def _without_echo(keys: list[str]) -> list[str]:
+    """Cut words that a model has gone on repeating to their first time."""
+    for length in range(1, len(keys) // 2 + 1):
+        if keys[length:] == keys[:-length]:
+            return keys[:length]
+    return keys
 
 
 def _continues(last: Detection, word: Detection) -> bool:

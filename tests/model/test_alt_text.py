@@ -93,6 +93,15 @@ def test_a_long_sentence_is_cut_at_a_clause():
         ('A store called "Starbucks" is closed', "A store is closed"),
         ('A box with the word "blurred" on it', "A box"),
         ('A cat with the word "Zoo" in a white box in the corner', "A cat"),
+        ('A sign that says "Fresh fruit fresh fruit fresh"', 'A sign that says "FRESH FRUIT"'),
+        (
+            'A sign that says "Fruit" is above a van with the word "fruit" on it',
+            'A sign that says "FRUIT" is above a van',
+        ),
+        (
+            'A van with the word "Fruit" is under a sign that says "Fresh fruit"',
+            'A van is under a sign that says "FRESH FRUIT"',
+        ),
         ('A sign that says "Zoo" on a wall', "A sign on a wall"),
         ('A sign that says "Zoo" in red letters is lit', "A sign is lit"),
         ('A sign that says "Fresh bread is baked here"', "A sign"),
@@ -107,6 +116,15 @@ def test_a_photos_large_sign_is_added_only_if_both_read_it_alike():
     assert caption("A shop", *line("SALE"), reading="Sale") == 'A shop, with the text "SALE".'
     assert caption("A shop", *line("SALE"), reading="Sole") == "A shop."
     assert caption("A shop", *line("SALE", height=0.01), reading="Sale") == "A shop."
+
+
+def test_words_are_repeated_only_where_one_line_repeats_them():
+    two_signs = line("SALE") + line("SALE", 0.5)
+    assert caption("A shop", *two_signs, reading="Sale Sale") == 'A shop, with the text "SALE".'
+    assert caption("A bar", *line("BORA BORA"), reading="Bora Bora").endswith('"BORA BORA".')
+    labels = [line(text, 0.4 + n / 5, score=1) for n, text in enumerate(["Pump", "PUMP:", "Tank"])]
+    written = caption("", *labels[0], *labels[1], *labels[2], kind=kind(diagram=1))
+    assert written == 'A diagram with the text "Pump" and "Tank".'
 
 
 def test_a_graphic_says_what_it_is_and_gives_its_heading():
