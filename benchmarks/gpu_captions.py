@@ -6,7 +6,7 @@ memory, and end with text of the same number of tokens. Loading and one round ar
 
 import json
 import sys
-import time
+import timeit
 from pathlib import Path
 from statistics import median
 
@@ -49,14 +49,12 @@ def theirs(network, processor, tiles):
 
 
 def _seconds(work, *arguments):
-    times = []
-    for _ in range(1 + ROUNDS):
-        started = time.perf_counter()
+    def finished():
         work(*arguments)
         if FULL:
             torch.cuda.synchronize()
-        times.append(time.perf_counter() - started)
-    return median(times[1:])
+
+    return median(timeit.repeat(finished, "gc.enable()", repeat=1 + ROUNDS, number=1)[1:])
 
 
 def main():

@@ -48,7 +48,8 @@ class CaptionData:
         usable: Callable[[str, str], object] = lambda caption, image_name: True,
     ) -> "CaptionData":
         """Gather the corpora's captions, less those that are not `usable`."""
-        splits, inputs = list(map(require_captions, corpora)), dict[tuple[int, str], str]()
+        splits = list(map(require_captions, corpora))
+        inputs: dict[tuple[int, str], str] = {}
         for number, (shards, images) in enumerate(zip(corpora, splits, strict=True)):
             for image in images["train"] + images["validation"]:
                 seen = image.key if settings.model == "lora" else _m4c_input(shards, image.key)
@@ -68,9 +69,8 @@ class CaptionData:
         train = [pair for number in range(len(corpora)) for pair in pairs(number, "train")]
         main = [pair for pair in train if pair[0] == 0]
         validation = pairs(0, "validation") or main[: len(main) // 10 + 1]
-        validation = validation[
-            : _LORA_VALIDATION if settings.model == "lora" else _MOST_VALIDATION
-        ]
+        most = _LORA_VALIDATION if settings.model == "lora" else _MOST_VALIDATION
+        validation = validation[:most]
         held = {key for _, key, _ in validation} | {image.key for image in splits[0]["test"]}
         train = [pair for pair in train if pair[1] not in held]
         if not train or not validation:
@@ -85,7 +85,8 @@ class CaptionData:
 
         Each corpus is drawn in its ratio, and is shuffled anew whenever it runs out.
         """
-        rng, owners = np.random.default_rng(seed), np.array([pair[0] for pair in self.train])
+        rng = np.random.default_rng(seed)
+        owners = np.array([pair[0] for pair in self.train])
         pools = [np.flatnonzero(owners == number) for number in range(len(self.corpora))]
         shares = np.where([len(pool) > 0 for pool in pools], self.ratios, 0.0)
         size = min(settings.examples_a_step, len(self.train))
@@ -101,7 +102,8 @@ class CaptionData:
         steps, between = [], max(20, math.ceil(count / validations))
         for number, batch in enumerate(order.reshape(count, size), 1):
             twelfths = 12 * number / count
-            rate = min(1, twelfths) * 0.1 ** ((twelfths > 10) + (twelfths > 11))
+            cuts = sum(twelfths > start for start in (10, 11))
+            rate = min(1, twelfths) * 0.1**cuts
             steps.append(Step("tuning", batch, rate, number % between == 0 or number == count))
         return steps
 

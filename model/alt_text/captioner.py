@@ -86,10 +86,13 @@ class PretrainedCaptioner:
         return PreparedImage(self.model.shrunk(sample.image.decode(SIDE)), sample.detections)
 
     def __call__(self, prepared: Sequence[PreparedImage]) -> list[str]:
+        if not prepared:
+            return []
         captions, limit = [], self.settings.max_characters
-        batches = math.ceil(len(prepared) / self.model.batch_size)  # of about one size
+        batches = math.ceil(len(prepared) / self.model.batch_size)
+        even_size = math.ceil(len(prepared) / batches)
         with if_out_of_memory("lower caption.beams, or choose a smaller caption.pretrained"):
-            for batch in batched(prepared, math.ceil(len(prepared) / batches) if batches else 1):
+            for batch in batched(prepared, even_size):
                 captions += [compose(draft, limit) for draft in self.drafts(batch)]
         return captions
 

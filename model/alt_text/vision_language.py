@@ -23,7 +23,7 @@ from standfirst.runtime.weights import ModelUnavailable, load_pretrained, model_
 
 SIDE = 512  # pixels, down to which an image may shrink
 _LONGEST_SIDE = 1024  # Some models make a token of every patch, however many there are.
-# These have one tensor of features an image, which is computed once and serves every question.
+# These have one tensor of features an image, which is computed once and serves all of tuning.
 SMOLVLM = ("idefics3", "smolvlm")
 _VISION_ATTENTION = "standfirst_vision"
 _PADDED = {"padding": True, "return_tensors": "pt"}
@@ -141,13 +141,13 @@ class VisionLanguageModel:
         texts = [prompt + start for prompt, start in zip(prompts, starts, strict=True)]
         inputs = self.inputs(images, texts)
         follower = RuleFollower(self.tokenizer, rule, starts, self.end_tokens)
-        with autocast(self.precision, self.device), nullcontext() if tuned else self.unadapted():
-            sequences = self.network.generate(
-                **inputs,
-                **_search(beams, most_tokens),
-                **({"eos_token_id": self.end_tokens} if self.takes_questions else {}),
-                logits_processor=transformers().LogitsProcessorList([follower]),
-            )
+        search = _search(beams, most_tokens)
+        search["logits_processor"] = transformers().LogitsProcessorList([follower])
+        if self.takes_questions:
+            search["eos_token_id"] = self.end_tokens
+        adapter = nullcontext() if tuned else self.unadapted()
+        with autocast(self.precision, self.device), adapter:
+            sequences = self.network.generate(**inputs, **search)
         answers = [text.strip() for text in follower.texts(sequences)]
         return [best_answer(ranked, rule) for ranked in batched(answers, beams)]
 

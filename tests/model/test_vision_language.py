@@ -26,6 +26,7 @@ from standfirst.runtime.devices import best_device, has_int8
 
 PHOTOS = [Image.open(io.BytesIO(builders.photo(seed))) for seed in range(3)]
 TILES = [photo.resize((32, 32)) for photo in PHOTOS]  # No resizing rounds them apart.
+UNEVEN_TILES = [photo.resize((35, 35)) for photo in PHOTOS]
 TOKENS = 12
 WORDS = "red blue green square circle grass sand water".split()
 
@@ -87,7 +88,7 @@ def test_a_rule_is_kept_as_under_generate_and_alike_in_any_batch(models, beams):
 
 @pytest.fixture(scope="module")
 def uneven(tmp_path_factory):
-    """A model whose norms have gains and biases, as a trained one's have."""
+    """A model whose norms have gains and biases, and whose patches leave out a tile's edge."""
     folder = tmp_path_factory.mktemp("uneven")
     builders.save_smolvlm(folder)
     network = tf.AutoModelForImageTextToText.from_pretrained(folder)
@@ -95,6 +96,9 @@ def uneven(tmp_path_factory):
         if parameter.ndim == 1:
             parameter.data += 0.3 * torch.randn_like(parameter)
     network.save_pretrained(folder)
+    processor = tf.AutoProcessor.from_pretrained(folder)
+    processor.image_processor.max_image_size = {"longest_edge": 35}
+    processor.save_pretrained(folder)
     return folder
 
 
@@ -104,7 +108,7 @@ def test_an_export_has_the_originals_probabilities(uneven, precision, error):
         pytest.skip("needs an x86 CPU")
 
     def scores(model):
-        rows = model.next_word(model.see(TILES), model.prompt("Why?"), WORDS)
+        rows = model.next_word(model.see(UNEVEN_TILES), model.prompt("Why?"), WORDS)
         return torch.tensor([list(row.values()) for row in rows]).log()
 
     expected = scores(VisionLanguageModel(uneven, "fp32"))
@@ -125,7 +129,7 @@ def test_an_exported_adapter_acts_from_the_prompts_last_token_and_only_where_ask
             torch.nn.init.normal_(parameter, std=0.1)
     save_adapter(adapted, [], tmp_path)
 
-    inputs = base.inputs(base.see(TILES[:1]), [base.prompt("Why?")])
+    inputs = base.inputs(base.see(UNEVEN_TILES[:1]), [base.prompt("Why?")])
     cache, tokens = base.read_prompts(inputs), [int(inputs["input_ids"][0, -1])]
     for _ in range(4):  # as in tuning
         logits = base.network(input_ids=torch.tensor([tokens[-1:]]), cache=cache).logits
@@ -133,7 +137,7 @@ def test_an_exported_adapter_acts_from_the_prompts_last_token_and_only_where_ask
 
     def answer(adapter, tuned):
         model = SmolVLM.load(uneven, "fp32", adapter)
-        seen, prompts = model.see(TILES[:1]), [model.prompt("Why?")]
+        seen, prompts = model.see(UNEVEN_TILES[:1]), [model.prompt("Why?")]
         return model.answers(seen, prompts, [""], Anything(), 1, 4, tuned)[0]
 
     expected = base.tokenizer.decode(tokens[1:], skip_special_tokens=True).strip()

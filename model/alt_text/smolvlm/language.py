@@ -61,12 +61,12 @@ class LanguageModel:
             product = Product(part, device, self.dtype, narrow=True)
             return Reader(product, weights["epsilon"], output, gelu=False)
 
-        exact = torch.float32 if device.type == "cpu" else self.dtype
+        inner = torch.float32 if device.type == "cpu" else self.dtype  # the quicker to work on
         self._layers = [
             (
-                reader(layer["qkv"], exact),
+                reader(layer["qkv"], inner),
                 Writer(layer["out"], device, self.dtype, narrow=True),
-                reader(layer["up"], exact),
+                reader(layer["up"], inner),
                 Writer(layer["down"], device, self.dtype, narrow=True),
             )
             for layer in weights["layers"]

@@ -26,7 +26,7 @@ from standfirst.runtime.streams import in_streams, stream_count
 R = TypeVar("R")
 _IMAGES_A_STREAM, _IMAGES_A_GPU = 32, 128  # that share a step's pass over the weights
 _SEEN_BY_A_STREAM, _SEEN_BY_A_GPU = 4, 32  # at once
-_TOKENS_AN_IMAGE = 1024  # to reckon a GPU's memory by: far more than a prompt and its beams
+_TOKENS_AN_IMAGE = 1024  # to reckon a GPU's memory by: five times a usual prompt and its beams
 
 
 class SmolVLM:

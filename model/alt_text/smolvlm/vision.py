@@ -76,7 +76,9 @@ class VisionTower:
 
     def __call__(self, tiles: Tensor) -> Tensor:
         """Return tokens [images, tokens, width] for bytes [images, side, side, 3]."""
-        pixels = (tiles - self._mean) / self._deviation
+        grid = self.side // self._patch
+        covered = grid * self._patch  # Patches of 14 leave out the edge of a tile of 384.
+        pixels = (tiles[:, :covered, :covered] - self._mean) / self._deviation
         embedded = self._patches(_squares(pixels, self._patch)) + self._positions
         stream = embedded.flatten(0, 1)
         for qkv, out, up, down in self._layers:
@@ -84,7 +86,6 @@ class VisionTower:
             projected = qkv(stream).view(*embedded.shape[:2], 3, self._heads, -1)
             out.add(stream, _attention(*projected.unbind(2)).reshape(stream.shape))
             down.add(stream, up(stream))
-        grid = self.side // self._patch
         normalised = F.rms_norm(stream, stream.shape[1:], eps=self._epsilon)
         return self._projection(_squares(normalised.view(len(tiles), grid, grid, -1), self._merged))
 
