@@ -9,7 +9,7 @@ from standfirst.data.settings.section import PathOrName, Section, Share
 
 class OcrSettings(Section):
     engine: Literal["rapidocr", "easyocr"] = "rapidocr"
-    enlarge: Annotated[float, Field(ge=1)] = 1.15
+    enlarge: Annotated[float, Field(ge=1)] = 4
     languages: str = "en"
     weights: PathOrName = ""
 
