@@ -26,7 +26,7 @@ _UPRIGHT = {  # by EXIF orientation
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 _ONE_AT_A_TIME = threading.Lock()  # Huge images, so that threads do not multiply their memory.
 
 
@@ -59,13 +59,15 @@ def decode_image(content: bytes, smallest_side: int | None = None) -> Image.Imag
         size = image.size[::-1] if orientation >= 5 else image.size
         if smallest_side:
             image.draft(None, (smallest_side, smallest_side))
-        with _ONE_AT_A_TIME if image.width * image.height > MAX_PIXELS / 8 else nullcontext():
-            if unfinished and content.rfind(_JPEG_END) < content.rfind(b"\xff\xda"):
+        is_huge = image.width * image.height > MAX_PIXELS / 8
+        with _ONE_AT_A_TIME if is_huge else nullcontext():
+            if unfinished and content.rfind(_JPEG_END) < content.rfind(_JPEG_SCAN):
                 _check_whole(image)
             if orientation in _UPRIGHT:
                 image = image.transpose(_UPRIGHT[orientation])
             image = _to_rgb(image)
-            image = image.reduce(max(1, min(image.size) // (smallest_side or MAX_PIXELS)))
+            shrinking = min(image.size) // smallest_side if smallest_side else 1
+            image = image.reduce(max(1, shrinking))
         image.info = {FULL_SIZE: size}
         return image
     except (BadInput, MemoryError):

@@ -56,11 +56,11 @@ class Detector(ImageStage):
         for key, name in cls.named_images(upstream):
             if row := rows.get(key):
                 sides = np.array(row["size"][0].as_py() * 2)
-                found = detections.of(key)
-                yield (
-                    name,
-                    [(d, np.multiply(d.box, sides).round().astype(int).tolist()) for d in found],
-                )
+                placed = []
+                for detection in detections.of(key):
+                    box = np.multiply(detection.box, sides).round().astype(int)
+                    placed.append((detection, box.tolist()))
+                yield name, placed
 
 
 @contextmanager

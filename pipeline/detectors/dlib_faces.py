@@ -15,8 +15,11 @@ _ENLARGED_BELOW = 800  # pixels on the long side; the detector sees no face unde
 
 
 def weight_files(weights: str, download: bool) -> list[Path]:
-    files = [min(Path(weights).rglob(name), default=None) for name in _FILES] if weights else []
-    found = [file for file in files if file]
+    """Find dlib's two models anywhere under the folder `weights`."""
+    found = []
+    if weights:
+        for name in _FILES:
+            found += sorted(Path(weights).rglob(name))[:1]
     if len(found) < len(_FILES):
         raise ModelUnavailable(
             f"dlib needs a folder with {' and '.join(_FILES)}: unpack them from "
@@ -39,7 +42,8 @@ class Finder:
             raise ModelUnavailable(f"cannot load {files[0].parent}: {one_line(error)}") from None
 
     def __call__(self, pixels: Pixels) -> list[RawDetection]:
-        faces = self._find(pixels, enlargements=int(max(pixels.shape) < _ENLARGED_BELOW))
+        enlargements = 1 if max(pixels.shape) < _ENLARGED_BELOW else 0
+        faces = self._find(pixels, enlargements)
         return faces + missed_close_ups(self._find, pixels, faces)
 
     def _find(self, pixels: Pixels, enlargements: int = 0) -> list[RawDetection]:

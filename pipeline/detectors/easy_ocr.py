@@ -29,7 +29,7 @@ class Reader:
             with downloading, redirect_stdout(sys.stderr):
                 self.reader = easyocr.Reader(
                     settings.languages.replace(",", " ").split(),
-                    gpu=device.type == "cuda" and str(device),
+                    gpu=str(device) if device.type == "cuda" else False,
                     model_storage_directory=settings.weights or None,
                     download_enabled=not settings.weights,
                     verbose=False,

@@ -15,16 +15,17 @@ from numpy.typing import NDArray
 from standfirst.pipeline.calibration import text_lines
 from standfirst.pipeline.detectors.detector import Pixels
 from standfirst.pipeline.detectors.onnx_session import open_session
-from standfirst.runtime.compiled.network import (
-    CompiledNetwork,
-    Details,
+from standfirst.runtime.compiled.engine import (
     Graph,
+    Node,
+    arithmetic,
+    constant,
     core,
-    float_precision,
     openvino,
 )
+from standfirst.runtime.compiled.network import CompiledNetwork, Details
 from standfirst.runtime.compiled.quantization import (
-    constant,
+    pointwise_layers,
     quantize,
     weighted_layers,
     weights_of,
@@ -79,29 +80,28 @@ def _model(task: str) -> Path:
 def _build_detector() -> tuple[Graph, Details]:
     """Build the detector in floats. In int8 it is hardly faster, and its boxes shift."""
     graph = _with_quick_head(core().read_model(_model("det")))
-    return _reading_bytes(graph, height=-1), {"precision": float_precision()}
+    return _reading_bytes(graph, height=-1), {"precision": arithmetic().floats}
 
 
 def _build_recogniser() -> tuple[Graph, Details]:
     graph = core().read_model(_model("rec"))
     alphabet = graph.get_rt_info(["framework", "character"]).astype(str)
-    details = {"precision": float_precision(), "alphabet": alphabet}
+    details = {"precision": arithmetic().floats, "alphabet": alphabet}
     return _reading_bytes(graph, LINE_HEIGHT), details
 
 
 def _build_quick_recogniser() -> tuple[Graph, Details]:
     graph, _ = _build_recogniser()
-    layers = [layer for layer in weighted_layers(graph, "Convolution") if _is_mixing(layer)]
+    layers = [layer for layer in pointwise_layers(graph) if _is_mixing(layer)]
     lines = (line.resize((_SAMPLE_WIDTH, LINE_HEIGHT)) for line in text_lines(_SAMPLE_LINES))
     quantize(graph, layers, (np.array(line)[None] for line in lines))
     return graph, {"precision": "int8"}
 
 
-def _is_mixing(layer: Any) -> bool:
-    """Tell whether a convolution is one of the wide pointwise ones that take most of the time."""
-    outputs, inputs, *kernel = weights_of(layer).shape
-    narrow, wide = sorted([outputs, inputs])
-    return kernel == [1, 1] and narrow >= _NARROWEST_INT8 and wide <= 2 * narrow
+def _is_mixing(layer: Node) -> bool:
+    """Tell whether a pointwise layer is one of the wide ones that take most of the time."""
+    narrow, wide = sorted(weights_of(layer).shape[:2])
+    return bool(narrow >= _NARROWEST_INT8 and wide <= 2 * narrow)
 
 
 def _reading_bytes(graph: Graph, height: int) -> Graph:
@@ -136,13 +136,13 @@ def _with_quick_head(graph: Graph) -> Graph:
     return openvino().Model([laid_out], graph.get_parameters())
 
 
-def _pointwise(x: Any, weights: NDArray[Any], bias: NDArray[Any]) -> Any:
+def _pointwise(x: Any, weights: NDArray[Any], bias: NDArray[Any]) -> Node:
     ops = openvino().opset13
     product = ops.convolution(x, constant(weights[..., None, None]), [1, 1], [0, 0], [0, 0], [1, 1])
     return ops.add(product, constant(bias[None, :, None, None]))
 
 
-def _bias(layer: Any) -> NDArray[np.float32]:
+def _bias(layer: Node) -> NDArray[np.float32]:
     """Return the constant of the first addition after a layer."""
     while layer.get_type_name() != "Add":
         (reader,) = layer.output(0).get_target_inputs()

@@ -82,6 +82,8 @@ def _no_cloud_detection() -> Iterator[None]:
     Without one it asks cloud metadata servers where it runs, even with usage statistics off.
     """
     before = str(Path.home())
+    # The workers still share the user's cache of prepared models.
+    os.environ.setdefault("XDG_CACHE_HOME", str(Path(before, ".cache")))
     os.environ["HOME"] = _private_home()
     try:
         yield

@@ -15,7 +15,9 @@ from standfirst.pipeline.detectors.onnx_session import has_gpu_build
 from standfirst.pipeline.executors.threads import Threaded, Threading
 from standfirst.pipeline.stage import Exported
 from standfirst.pipeline.upstream import Upstream
-from standfirst.runtime.compiled.network import can_compile
+from standfirst.runtime.compiled.engine import (
+    can_compile,
+)
 
 # Corners [4, 2] clockwise from the top left of the text as it reads; the text; a confidence.
 Line = tuple[NDArray[np.float32], str, float]
@@ -90,7 +92,8 @@ def reading_order(lines: list[Line]) -> list[Line]:
     level = [corners @ turn for corners, _, _ in lines]
     rows: list[list[int]] = []
     for index in sorted(range(len(lines)), key=lambda index: level[index][:, 1].mean()):
-        if not rows or level[index][:, 1].mean() > level[rows[-1][0]][2:, 1].mean():
+        middle = level[index][:, 1].mean()
+        if not rows or middle > level[rows[-1][0]][2:, 1].mean():  # below the row's first line
             rows.append([])
         rows[-1].append(index)
     return [
@@ -117,4 +120,6 @@ def words_of(line: Line) -> list[RawDetection]:
 
 @cache
 def _width(letter: str) -> float:
-    return float(ImageFont.load_default(20).getlength(letter if letter.isascii() else "n")) or 1
+    """Return a letter's width in a plain font. One that the font lacks counts as an n."""
+    drawn = letter if letter.isascii() else "n"
+    return max(1.0, ImageFont.load_default(20).getlength(drawn))

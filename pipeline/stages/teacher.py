@@ -110,12 +110,11 @@ class Teacher(Stage, Threaded):
         rows: list[dict[str, Any]] = []
         for query, (_, embeddings) in zip(queries, prepared, strict=True):
             images = self._tower.logit_scale * np.array(embeddings, np.float32)
-            rows.append(
-                {
-                    name: np.mean([images @ embedded[text] for text in group], 0) if group else []
-                    for name, group in query.items()
-                }
-            )
+            row: dict[str, Any] = {}
+            for name, group in query.items():
+                logits = [images @ embedded[text] for text in group]
+                row[name] = np.mean(logits, 0) if logits else []
+            rows.append(row)
         return pa.RecordBatch.from_pylist(rows, TEACHER)
 
 

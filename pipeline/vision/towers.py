@@ -74,7 +74,7 @@ def _attend_each(
 
 
 class ProbeAttention(nn.Module):
-    """SigLIP's pooling. With one constant query, no patch needs a key or a value of its own."""
+    """Pools as SigLIP does. With one constant query, no patch needs its own key or value."""
 
     def __init__(self, attention: Any, probe: Tensor) -> None:
         super().__init__()

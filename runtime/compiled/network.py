@@ -3,12 +3,9 @@
 import io
 import json
 import logging
-import platform
-import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -16,46 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from standfirst.runtime.compiled.engine import Graph, arithmetic, core, openvino, precision_option
 from standfirst.runtime.memory import keep_freed_memory
 from standfirst.runtime.prepared import prepared_folder
 from standfirst.runtime.processors import thread_count
 
 log = logging.getLogger(__name__)
-Graph = Any  # an `openvino.Model`
 Details = dict[
     str, Any
 ]  # JSON that is kept with a network: its "precision", and what else it needs
-
-
-def can_compile() -> bool:
-    """Tell whether OpenVINO is installed and the CPU is an x86."""
-    return platform.machine().lower() in ("x86_64", "amd64") and find_spec("openvino") is not None
-
-
-@cache
-def openvino() -> Any:
-    """Import OpenVINO without its telemetry, which would otherwise report the import itself.
-
-    All that sends is in a package of its own. When that cannot be imported, OpenVINO uses a stub.
-    """
-    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    import openvino
-
-    return openvino
-
-
-@cache
-def core() -> Any:
-    return openvino().Core()
-
-
-def has_bf16() -> bool:
-    return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-
-
-def float_precision() -> str:
-    """Return the precision that OpenVINO gives, on this CPU, to the layers that are not in int8."""
-    return "bf16" if has_bf16() else "fp32"
 
 
 class CompiledNetwork:
@@ -74,11 +40,9 @@ class CompiledNetwork:
             (folder / "network.blob").write_bytes(compiled.getbuffer())
             (folder / "details.json").write_text(json.dumps(details))
 
-        features = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
-        cpu = [core().get_property("CPU", feature) for feature in features]
         streams = thread_count()
         keep_freed_memory()
-        with prepared_folder(name, [key, cpu], ["openvino"], prepare) as folder:
+        with prepared_folder(name, [key, arithmetic()], ["openvino"], prepare) as folder:
             self.details: Details = json.loads((folder / "details.json").read_text())
             self._mapped = np.memmap(folder / "network.blob", np.uint8, "c")
             blob = openvino().Tensor(self._mapped, shared_memory=True)
@@ -106,7 +70,7 @@ class CompiledNetwork:
 
 
 def _one_core_each(streams: int) -> dict[str, Any]:
-    return {
+    return precision_option() | {
         "NUM_STREAMS": streams,
         "INFERENCE_NUM_THREADS": streams,
         "ENABLE_HYPER_THREADING": True,
@@ -116,4 +80,4 @@ def _one_core_each(streams: int) -> dict[str, Any]:
 
 @cache
 def _report(precision: str) -> None:
-    log.info(f"running on the CPU in {precision}")
+    log.info(f"running OpenVINO models on the CPU in {precision}")

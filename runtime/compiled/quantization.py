@@ -1,4 +1,4 @@
-"""Static int8 for a graph's linear layers and pointwise convolutions, after SmoothQuant.
+"""Static int8 for a graph's pointwise convolutions, after SmoothQuant.
 
 A layer's input gets one fixed range, so that the layer before it writes bytes directly. A few of
 its channels are far larger than the rest and would stretch that range: they are divided down, and
@@ -11,11 +11,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from standfirst.runtime.compiled.network import Graph, core, has_bf16, openvino
+from standfirst.runtime.compiled.engine import (
+    Graph,
+    Node,
+    arithmetic,
+    compile_graph,
+    constant,
+    openvino,
+)
 
-Node = Any  # an `openvino.Node`
 Floats = NDArray[np.float32]
 # Only the largest channels are divided down. One that the samples leave quiet may be loud in
 # another input, so it keeps the range of this quantile.
@@ -33,9 +39,14 @@ class _Channels:
 
 
 def weighted_layers(graph: Graph, kind: str) -> list[Node]:
-    """List the nodes of that kind, such as "MatMul", whose second input is a constant."""
+    """List the nodes of that kind, such as "Convolution", whose second input is a constant."""
     nodes = (node for node in graph.get_ordered_ops() if node.get_type_name() == kind)
     return [node for node in nodes if _source(node, 1).get_type_name() == "Constant"]
+
+
+def pointwise_layers(graph: Graph) -> list[Node]:
+    convolutions = weighted_layers(graph, "Convolution")
+    return [layer for layer in convolutions if weights_of(layer).shape[2:] == (1, 1)]
 
 
 def weights_of(layer: Node) -> Floats:
@@ -43,16 +54,8 @@ def weights_of(layer: Node) -> Floats:
     return weights
 
 
-def constant(values: ArrayLike) -> Node:
-    return openvino().opset13.constant(np.asarray(values, np.float32))
-
-
 def quantize(graph: Graph, layers: list[Node], samples: Iterable[NDArray[Any]]) -> None:
-    """Put these layers of the graph in int8, with the ranges that they see on `samples`.
-
-    A layer is a MatMul of [batch, tokens, inputs] with weights of [outputs, inputs], or a
-    Convolution with weights of [outputs, inputs, 1, 1].
-    """
+    """Put these pointwise layers in int8, with the ranges that they see on `samples`."""
     by_input = defaultdict(list)  # Queries, keys and values share theirs.
     for layer in layers:
         by_input[_source(layer, 0).get_name()].append(layer)
@@ -60,9 +63,8 @@ def quantize(graph: Graph, layers: list[Node], samples: Iterable[NDArray[Any]]) 
     seen = _observe(graph, [group[0] for group in groups], samples)
     for group, channels in zip(groups, seen, strict=True):
         divisors = _smoothing(channels, np.concatenate([_matrix(layer) for layer in group]))
-        quantized = _quantize_input(group[0], channels, divisors)
+        _quantize_input(group, channels, divisors)
         for layer in group:
-            layer.input(0).replace_source_output(quantized.output(0))
             _quantize_weights(layer, divisors, channels.mean)
     graph.validate_nodes_and_infer_types()
 
@@ -71,10 +73,9 @@ def _observe(graph: Graph, layers: list[Node], samples: Iterable[NDArray[Any]]) 
     ops = openvino().opset13
     statistics = []
     for layer in layers:
-        other_axes = np.flatnonzero(np.array(_channel_shape(layer)) == 1)
         for reduce in ops.reduce_min, ops.reduce_max, ops.reduce_mean:
-            statistics.append(reduce(layer.input_value(0), other_axes))
-    observer = core().compile_model(openvino().Model(statistics, graph.get_parameters()), "CPU")
+            statistics.append(reduce(layer.input_value(0), np.array([0, 2, 3])))
+    observer = compile_graph(openvino().Model(statistics, graph.get_parameters()))
     by_sample = [observer(sample).to_tuple() for sample in samples]
     stacked = [np.stack(values) for values in zip(*by_sample, strict=True)]
     return [
@@ -93,33 +94,40 @@ def _smoothing(channels: _Channels, weights: Floats) -> Floats:
     return divisors
 
 
-def _quantize_input(layer: Node, channels: _Channels, divisors: Floats) -> Node:
+def _quantize_input(group: list[Node], channels: _Channels, divisors: Floats) -> None:
     ops = openvino().opset13
     lowest = min(0, (channels.lowest / divisors).min())
     highest = max(1e-6, (channels.highest / divisors).max())
     step = (highest - lowest) / 255
     zero = np.ceil(-lowest / step)  # Zero, the commonest value, must be one of the 256.
     ends = constant(-zero * step), constant((255 - zero) * step)
-    factors = constant(np.reshape(1 / divisors, _channel_shape(layer)))
-    return ops.fake_quantize(ops.multiply(layer.input_value(0), factors), *ends, *ends, 256)
+
+    readers, factors = group, (1 / divisors)[None, :, None, None]
+    if _source(group[0], 0).get_type_name() == "Transpose":
+        # Tokens are quantised before they are laid out as an image, which then moves no bytes.
+        readers, factors = [_source(group[0], 0)], 1 / divisors
+        if _source(readers[0], 0).get_type_name() == "Unsqueeze":
+            readers = [_source(readers[0], 0)]
+    smoothed = ops.multiply(readers[0].input_value(0), constant(factors))
+    quantized = ops.fake_quantize(smoothed, *ends, *ends, 256)
+    for reader in readers:
+        reader.input(0).replace_source_output(quantized.output(0))
 
 
 def _quantize_weights(layer: Node, divisors: Floats, mean_input: Floats) -> None:
     """Round the weights with a scale for each output, and add back the mean error that it makes."""
     ops = openvino().opset13
-    shape, smoothed = weights_of(layer).shape, _matrix(layer) * divisors
-    # Without VNNI, which every CPU with bf16 has, products are summed in pairs in 16 bits.
-    # 7-bit weights cannot overflow there.
-    scales = np.abs(smoothed).max(1, keepdims=True).clip(1e-12) / (127 if has_bf16() else 63)
+    smoothed = _matrix(layer) * divisors
+    scales = np.abs(smoothed).max(1, keepdims=True).clip(1e-12) / arithmetic().largest_weight
     integers = np.rint(smoothed / scales)
-    stored = ops.constant(integers.astype(np.int8).reshape(shape))
-    by_output = constant(scales.reshape(-1, *[1] * (len(shape) - 1)))
+    stored = ops.constant(integers.astype(np.int8)[..., None, None])
+    by_output = constant(scales[..., None, None])
     restored = ops.multiply(ops.convert(stored, "f32"), by_output)
     layer.input(1).replace_source_output(restored.output(0))
 
     mean_error = (smoothed - integers * scales) @ (mean_input / divisors)
     readers = layer.output(0).get_target_inputs()
-    corrected = ops.add(layer, constant(mean_error.reshape(_channel_shape(layer))))
+    corrected = ops.add(layer, constant(mean_error[None, :, None, None]))
     for reader in readers:
         reader.replace_source_output(corrected.output(0))
 
@@ -130,10 +138,4 @@ def _source(node: Node, index: int) -> Node:
 
 def _matrix(layer: Node) -> Floats:
     """Return the weights as [outputs, inputs]."""
-    weights = weights_of(layer)
-    return weights.reshape(weights.shape[:2])
-
-
-def _channel_shape(layer: Node) -> tuple[int, ...]:
-    """Return the shape in which a value for each channel broadcasts over the layer's input."""
-    return (1, 1, -1) if layer.get_type_name() == "MatMul" else (1, -1, 1, 1)
+    return weights_of(layer)[:, :, 0, 0]

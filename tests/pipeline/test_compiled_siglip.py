@@ -19,7 +19,10 @@ from standfirst.data.recipe import Recipe
 from standfirst.pipeline.vision import siglip_export
 from standfirst.pipeline.vision.compiled_siglip import CompiledImageTower, tokenizer
 from standfirst.pipeline.vision.towers import ImageTower
-from standfirst.runtime.compiled.network import can_compile, float_precision
+from standfirst.runtime.compiled.engine import (
+    arithmetic,
+    can_compile,
+)
 from standfirst.runtime.processors import gpu_count
 from standfirst.runtime.weights import load_tokenizer, model_folder
 
@@ -73,7 +76,7 @@ def test_a_model_that_int8_harms_stays_in_floats(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(siglip_export, "_LEAST_COSINE", 2)
     monkeypatch.setattr(logging.getLogger("standfirst"), "propagate", True)
     compiled, exact = CompiledImageTower(tmp_path, 0), ImageTower(tmp_path, "fp32", 0)
-    assert compiled.network.details["precision"] == float_precision()
+    assert compiled.network.details["precision"] == arithmetic().floats
     assert "int8 does not suit" in caplog.text
     image = Image.open(SAMPLE / "images/cat.jpg")
     tokens = [tower([tower.pixels(image)])[0] for tower in (compiled, exact)]

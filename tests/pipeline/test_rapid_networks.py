@@ -14,7 +14,9 @@ from standfirst.pipeline.detectors import rapid_ocr
 from standfirst.pipeline.detectors.rapid_networks import compiled_networks, onnx_networks
 from standfirst.pipeline.detectors.text_boxes import line_boxes
 from standfirst.pipeline.stages.ocr import Ocr
-from standfirst.runtime.compiled.network import can_compile
+from standfirst.runtime.compiled.engine import (
+    can_compile,
+)
 
 LINES = [f"Line {number} says that the harbour bridge opens in March" for number in range(12)]
 RECTANGLES = st.tuples(
