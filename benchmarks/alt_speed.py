@@ -1,10 +1,17 @@
 """`standfirst caption` against the same model on other engines, each at its best settings.
 
 A peer only describes, while our command also runs `ocr` and asks further questions of an image with
-text. docs/captions.md says how to make the peers that these variables name:
+text. A peer is skipped unless its variables are set:
 
     OPENVINO_PYTHON, OPENVINO_MODEL    a Python with optimum-intel, and the exported model
     LLAMA_SERVER, LLAMA_MODEL          llama-server, and a folder with model.gguf and mmproj.gguf
+
+OpenVINO needs an environment with optimum-intel, nncf and transformers 4.57. There, run
+`optimum-cli export openvino --task image-text-to-text --weight-format fp16`, and alt_openvino.py.
+
+llama.cpp must be built for the CPU: conda-forge's has no AVX, and takes five times as long. It is
+fastest with the model in Q8_0 and the projector in bf16. In the projector, set
+clip.vision.preproc_image_size to 0 with gguf-set-metadata, or an image becomes several tiles.
 """
 
 import os
@@ -17,13 +24,13 @@ from alt_text import held_out
 from measure import measure, side_by_side, standfirst
 
 IMAGES = 100
-PEER_IMAGES = {"openvino": 100, "openvino_greedy": 32, "transformers": 16, "llama": 4}
+PEER_IMAGES = {"openvino": 100, "openvino_greedy": 32, "transformers": 16, "llama": 16}
 _VARIABLES = {
     "openvino": ["OPENVINO_PYTHON", "OPENVINO_MODEL"],
     "llama": ["LLAMA_SERVER", "LLAMA_MODEL"],
     "transformers": [],
 }
-_BATCHES = {"openvino": 16, "transformers": 8, "llama": 2}
+_BATCHES = {"openvino": 16, "transformers": 8, "llama": 8}
 
 
 def race(data: Path, scratch: Path, rounds: int):
