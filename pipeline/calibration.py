@@ -12,6 +12,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageStat
 
 _SAMPLE = files("standfirst.data") / "sample"
 _FONT_SIZES = 6, 7, 8, 10, 14, 24, 40  # from barely legible to a headline
+_SCREEN_COLOURS = "white", "white", "whitesmoke", "black"
+_SHAPE_COLOURS = "lightgray", "steelblue", "seagreen", "tomato"
 _PAGE_COLOURS = "white", "black", "orange"
 
 
@@ -29,13 +31,19 @@ def sample_sentences() -> list[str]:
     return sentences
 
 
-def text_pages() -> list[Image.Image]:
-    """Draw pages of print, which stand in for screenshots and charts."""
-    pages = []
-    for number, colour in enumerate(["white", "black", "white", "white"]):
-        page, size = Image.new("RGB", (480, 320), colour), _FONT_SIZES[number + 3]
-        _write(page, "\n\n".join(sample_sentences()[number * 8 :]), size)
-        pages.append(page)
+def screens(count: int) -> list[Image.Image]:
+    """Draw pages with print, bars and rules, from nearly empty to full, as screenshots are."""
+    chance, sentences, pages = random.Random(0), sample_sentences(), []
+    for number in range(count):
+        page = Image.new("RGB", (480, 320), chance.choice(_SCREEN_COLOURS))
+        for _ in range(number % 4 * 4):
+            left, top = chance.randrange(440), chance.randrange(300)
+            width, height = chance.choice([(1, 300), (400, 1), (20, 150), (120, 24)])
+            colour = chance.choice(_SHAPE_COLOURS)
+            ImageDraw.Draw(page).rectangle((left, top, left + width, top + height), colour)
+        text = "\n\n".join(chance.sample(sentences, chance.choice([1, 4, 16])))
+        _write(page, text, chance.choice(_FONT_SIZES))
+        pages.append(page.resize((384, chance.choice([96, 256]))))
     return pages
 
 

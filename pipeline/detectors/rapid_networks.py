@@ -1,4 +1,4 @@
-"""RapidOCR's two networks: compiled on an x86 CPU, and otherwise on ONNX Runtime."""
+"""RapidOCR's two networks: compiled on a CPU with AVX-512, and otherwise on ONNX Runtime."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,14 +15,7 @@ from numpy.typing import NDArray
 from standfirst.pipeline.calibration import text_lines
 from standfirst.pipeline.detectors.detector import Pixels
 from standfirst.pipeline.detectors.onnx_session import open_session
-from standfirst.runtime.compiled.engine import (
-    Graph,
-    Node,
-    arithmetic,
-    constant,
-    core,
-    openvino,
-)
+from standfirst.runtime.compiled.engine import Graph, Node, arithmetic, constant, core, openvino
 from standfirst.runtime.compiled.network import CompiledNetwork, Details
 from standfirst.runtime.compiled.quantization import (
     pointwise_layers,
@@ -32,7 +25,7 @@ from standfirst.runtime.compiled.quantization import (
 )
 
 LINE_HEIGHT = 48
-_EXPORT_VERSION = 1  # Raise it when the same weights give another graph.
+_EXPORT_VERSION = 2  # Raise it when the same weights give another graph.
 _HALF_RANGE = 127.5  # The networks read values from -1 to 1.
 _SAMPLE_LINES, _SAMPLE_WIDTH = 48, 320
 _NARROWEST_INT8 = 96  # channels; narrower layers cost little

@@ -27,7 +27,10 @@ _WIDTH_STEP = 32  # Each new width costs as much as several lines.
 _GRAY = 128
 _MARGIN = 0.15  # The detector leaves about this share of a line's height free on each side.
 _INWARDS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]], np.float32)
-_SURE = 0.9  # A line that is read with less confidence is also tried upside down.
+_SURE = 0.9
+# A line that is read with less confidence is also tried upside down. The network can be sure of a
+# line that is the wrong way up, and yet drop some of its letters.
+_CERTAIN = 0.96
 _PATIENCE = 3  # such tries in a row that may fail before an image's smaller lines get none
 
 
@@ -43,9 +46,12 @@ class Reader:
         lines, failures = [], 0
         for corners in tallest_first:
             line = self._read(pixels, corners, carefully)
-            if line[2] < _SURE and failures < _PATIENCE:
+            if line[2] < _CERTAIN and failures < _PATIENCE:
                 turned = self._read(pixels, np.roll(corners, 2, 0), carefully)
-                line, failures = (turned, 0) if turned[2] >= _SURE else (line, failures + 1)
+                if turned[2] >= max(_SURE, line[2] + 1 - _CERTAIN):
+                    line, failures = turned, 0
+                else:
+                    failures += 1
             lines.append(line)
         # The network sees Chinese characters in stars and window frames, though less surely.
         return [line for line in lines if line[2] >= _SURE or re.search("[A-Za-z0-9]", line[1])]

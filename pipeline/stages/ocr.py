@@ -15,9 +15,7 @@ from standfirst.pipeline.detectors.onnx_session import has_gpu_build
 from standfirst.pipeline.executors.threads import Threaded, Threading
 from standfirst.pipeline.stage import Exported
 from standfirst.pipeline.upstream import Upstream
-from standfirst.runtime.compiled.engine import (
-    can_compile,
-)
+from standfirst.runtime.compiled.engine import arithmetic, can_compile
 
 # Corners [4, 2] clockwise from the top left of the text as it reads; the text; a confidence.
 Line = tuple[NDArray[np.float32], str, float]
@@ -79,8 +77,12 @@ class Ocr(Detector, Threaded):
 
 
 def is_compiled(options: OcrSettings) -> bool:
-    """Tell whether the engine's networks are compiled for this machine's CPU."""
-    return options.engine == "rapidocr" and can_compile() and not has_gpu_build()
+    """Tell whether the engine's networks are compiled for this machine's CPU.
+
+    When OpenVINO 2026.5 is limited to AVX2, the recogniser crashes it.
+    """
+    suits = options.engine == "rapidocr" and not has_gpu_build()
+    return suits and can_compile() and arithmetic().has_avx512
 
 
 def reading_order(lines: list[Line]) -> list[Line]:

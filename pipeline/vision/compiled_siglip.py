@@ -11,17 +11,14 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from standfirst.data.batches import batched
-from standfirst.runtime.compiled.engine import (
-    Graph,
-    can_compile,
-)
+from standfirst.runtime.compiled.engine import Graph, can_compile
 from standfirst.runtime.compiled.network import CompiledNetwork, Details
 from standfirst.runtime.processors import gpu_count
 from standfirst.runtime.weights import load_tokenizer, model_identity, model_type
 
 # Every batch is filled up to one size, so that a row does not depend on its neighbours.
 IMAGES_AT_ONCE, TEXTS_AT_ONCE = 2, 4
-_EXPORT_VERSION = 2  # Raise it when the same weights give another graph.
+_EXPORT_VERSION = 3  # Raise it when the same weights give another graph.
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 Floats = NDArray[np.float32]
 

@@ -11,22 +11,17 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from standfirst.data.batches import batched
-from standfirst.pipeline.calibration import sample_photos, sample_sentences, text_pages
+from standfirst.pipeline.calibration import sample_photos, sample_sentences, screens
 from standfirst.pipeline.vision.compiled_siglip import IMAGES_AT_ONCE, TEXTS_AT_ONCE, tokenizer
 from standfirst.pipeline.vision.towers import ProbeAttention, cell_means, patch_map
-from standfirst.runtime.compiled.engine import (
-    Graph,
-    arithmetic,
-    compile_graph,
-    constant,
-    openvino,
-)
+from standfirst.runtime.compiled.engine import Graph, arithmetic, compile_graph, constant, openvino
 from standfirst.runtime.compiled.network import Details
 from standfirst.runtime.compiled.quantization import pointwise_layers, quantize
 from standfirst.runtime.weights import load_image_processor, load_pretrained
 
 log = logging.getLogger(__name__)
 _LEAST_COSINE = 0.98  # of int8 to floats, as a mean over a few samples that set no range
+_SCREENS = 16  # as many as there are photos
 _TRIAL_EVERY = 5  # Of the batches of samples, these are kept back to try the result on.
 
 
@@ -80,7 +75,7 @@ def export_image_tower(folder: Path, grid: int) -> tuple[Graph, Details]:
     vision = load_pretrained("SiglipModel", folder).vision_model
     processor = load_image_processor(folder)
     side, resample = vision.config.image_size, int(processor.resample)
-    images = [*sample_photos(), *text_pages()]
+    images = [*sample_photos(), *screens(_SCREENS)]
     pixels = [np.asarray(image.resize((side, side), resample)) for image in images]
     graph, precision = _export(_ImageTokens(vision, processor, grid), pixels, IMAGES_AT_ONCE)
     return graph, {"precision": precision, "side": side, "resample": resample}

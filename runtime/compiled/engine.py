@@ -18,6 +18,7 @@ _TRIAL_WIDTH = 64
 @dataclass(frozen=True)
 class Arithmetic:
     cpu: str
+    has_avx512: bool
     floats: str  # "bf16" or "fp32", for the layers that are not in int8
     # 127; or 63 without VNNI, where products are summed in pairs in 16 bits and could overflow
     largest_weight: int
@@ -63,8 +64,8 @@ def arithmetic() -> Arithmetic:
     has_avx512 = any("avx512" in kernel for kernel in kernels)
     has_bf16 = "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     return Arithmetic(
-        cpu=core().get_property("CPU", "FULL_DEVICE_NAME")
-        + (" with AVX-512" if has_avx512 else ""),
+        cpu=core().get_property("CPU", "FULL_DEVICE_NAME"),
+        has_avx512=has_avx512,
         floats="bf16" if has_bf16 and has_avx512 and has_vnni else "fp32",
         largest_weight=127 if has_vnni else 63,
     )

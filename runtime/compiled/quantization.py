@@ -26,7 +26,7 @@ Floats = NDArray[np.float32]
 # Only the largest channels are divided down. One that the samples leave quiet may be loud in
 # another input, so it keeps the range of this quantile.
 _ORDINARY_CHANNELS = 0.9
-_INPUT_POWER, _WEIGHT_POWER = 0.75, 0.5  # SmoothQuant's are both 0.5.
+_MIGRATION = 0.75  # SmoothQuant's alpha: the share of the inputs' spread that the weights take on
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _smoothing(channels: _Channels, weights: Floats) -> Floats:
     inputs = inputs.clip(max(np.quantile(inputs, _ORDINARY_CHANNELS), 1e-6))
     columns = np.abs(weights).max(0)
     columns = columns.clip(max(columns.max() / 100, 1e-6))
-    divisors: Floats = inputs**_INPUT_POWER / columns**_WEIGHT_POWER
+    divisors: Floats = inputs**_MIGRATION / columns ** (1 - _MIGRATION)
     return divisors
 
 

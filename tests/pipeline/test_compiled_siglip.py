@@ -19,10 +19,7 @@ from standfirst.data.recipe import Recipe
 from standfirst.pipeline.vision import siglip_export
 from standfirst.pipeline.vision.compiled_siglip import CompiledImageTower, tokenizer
 from standfirst.pipeline.vision.towers import ImageTower
-from standfirst.runtime.compiled.engine import (
-    arithmetic,
-    can_compile,
-)
+from standfirst.runtime.compiled.engine import arithmetic, can_compile
 from standfirst.runtime.processors import gpu_count
 from standfirst.runtime.weights import load_tokenizer, model_folder
 

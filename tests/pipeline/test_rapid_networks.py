@@ -1,5 +1,7 @@
 """Our steps around RapidOCR's networks, against its own code and ONNX Runtime."""
 
+import os
+
 import cv2
 import numpy as np
 import pytest
@@ -10,13 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
 from standfirst.data.settings.captions import OcrSettings
-from standfirst.pipeline.detectors import rapid_ocr
 from standfirst.pipeline.detectors.rapid_networks import compiled_networks, onnx_networks
 from standfirst.pipeline.detectors.text_boxes import line_boxes
-from standfirst.pipeline.stages.ocr import Ocr
-from standfirst.runtime.compiled.engine import (
-    can_compile,
-)
+from standfirst.pipeline.stages.ocr import Ocr, is_compiled
 
 LINES = [f"Line {number} says that the harbour bridge opens in March" for number in range(12)]
 RECTANGLES = st.tuples(
@@ -46,7 +44,7 @@ def test_boxes_are_rapidocrs_to_a_pixel(rectangles):
     assert all(np.abs(theirs - box).max((1, 2)).min() <= 1 for box in ours)
 
 
-@pytest.mark.skipif(not can_compile(), reason="needs an x86 CPU")
+@pytest.mark.skipif(not is_compiled(OcrSettings()), reason="needs AVX-512")
 def test_the_compiled_networks_give_what_onnx_runtime_does():
     compiled, plain = compiled_networks(), onnx_networks()
     pixels = np.asarray(page().crop((0, 0, 320, 96)))
@@ -63,7 +61,8 @@ def test_a_page_of_print_is_read_either_way_up(turn):
     assert [text for _, _, text in words] == " ".join(LINES).split()
 
 
-def test_without_openvino_a_sign_is_read_on_onnx_runtime(monkeypatch):
-    monkeypatch.setattr(rapid_ocr, "is_compiled", lambda _: False)
-    pixels = np.asarray(sign({"Bread": (20, 10)}, (160, 64))[0])
-    assert [text for _, text, _ in rapid_ocr.Reader(OcrSettings())(pixels)] == ["Bread"]
+def test_a_cpu_that_is_limited_to_avx2_reads_a_sign(spawn, tmp_path):
+    sign({"Bread": (20, 10)}, (160, 64))[0].save(tmp_path / "sign.png")
+    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    out, err = spawn("export", "ocr", "--corpus", "sign.png", env=limited).communicate()
+    assert '"Bread"' in out, err
