@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from standfirst.data.errors import StandfirstError, one_line
-from standfirst.data.store.keys import digest, digest_file
+from standfirst.data.store.atomic import write_json
+from standfirst.data.store.keys import digest, digest_file, stamp
 
 log = logging.getLogger(__name__)
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The hub's client reads it when it is imported.
@@ -31,7 +32,7 @@ def model_folder(name: str, setting: str, download: bool = True) -> Path:
             raise ModelUnavailable(f"{setting}: {name} lacks config.json or the model's weights")
         return local.resolve()
     try:
-        return _hub_folder(name, download)
+        return _remembered_hub_folder(name, download)
     except Exception as error:  # The client raises its own, its HTTP library's and the system's.
         if cached := _cached_weights(name):
             return cached
@@ -39,6 +40,28 @@ def model_folder(name: str, setting: str, download: bool = True) -> Path:
             f"cannot get the model {name} ({one_line(error)[:120]}): check the name, or copy "
             f"the model to this machine and pass --set {setting}=FOLDER"
         ) from None
+
+
+def _remembered_hub_folder(name: str, download: bool) -> Path:
+    """Ask the hub's client, whose import is slow, only if its cache has changed since last time."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+    from platformdirs import user_cache_path  # The models run without it.
+
+    memo = user_cache_path("standfirst") / "models" / digest(name, HF_HUB_CACHE)
+    with suppress(OSError, ValueError):
+        remembered, state = json.loads(memo.read_bytes())
+        if state == _cache_state(Path(remembered)):
+            return Path(remembered)
+    folder = _hub_folder(name, download)
+    with suppress(OSError):  # A read-only home folder costs time, and nothing else.
+        write_json(memo, [folder, _cache_state(folder)])
+    return folder
+
+
+def _cache_state(snapshot: Path) -> str:
+    """Hash the stamps of a snapshot's files, and of the file that names the current snapshot."""
+    current = snapshot.parent.parent / "refs" / "main"
+    return digest([stamp(path) for path in [current, *sorted(snapshot.iterdir())]])
 
 
 def _hub_folder(name: str, download: bool) -> Path:

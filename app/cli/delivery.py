@@ -1,11 +1,9 @@
 """Where the results of `summarize` and `caption` go: the terminal, a table and a report."""
 
 import logging
-import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from importlib.abc import MetaPathFinder
 from typing import TypeVar
 
 import pyarrow as pa
@@ -29,7 +27,6 @@ def deliver(
     report: tuple[str, Callable[[R, bool], str]],  # its title, and a result's HTML
 ) -> None:
     """Check the files' names, and only then take the results, which are computed on demand."""
-    _spare_arrow_pandas()
     require_report_path(args.report)
     table = ResultTable(args.output, columns, args.work) if args.output else None
     passing: Iterator[R] = iter(results)
@@ -43,21 +40,3 @@ def deliver(
         log.info(f"wrote {table.write(passing):,} rows to {args.output}")
     else:
         deque(passing, maxlen=0)
-
-
-def _spare_arrow_pandas() -> None:
-    """Stop Arrow from importing pandas, a quarter of a second, to see if each list is a series.
-
-    It asks once, and imports pandas later if a call needs it.
-    """
-    sys.meta_path.insert(0, finder := _WithoutPandas())
-    try:
-        pa.array([])
-    finally:
-        sys.meta_path.remove(finder)
-
-
-class _WithoutPandas(MetaPathFinder):
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
+from standfirst.cli.startup import limit_spinning, spare_arrow_pandas
 from standfirst.data.errors import StandfirstError, one_line
 from standfirst.display import printable
 from standfirst.runtime.memory import allow_allocator_tuning
@@ -51,9 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a letter
     _handle_stop_signals()
     allow_allocator_tuning()
-    _limit_spinning()
+    limit_spinning()
     try:
         args = parse(sys.argv[1:] if arguments is None else arguments)
+        spare_arrow_pandas()
         args.main(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -97,15 +99,6 @@ class _Version(Action):
 
         print("standfirst", version("standfirst"))
         parser.exit()
-
-
-def _limit_spinning() -> None:
-    """Make torch's idle threads sleep after some 100 microseconds, and not after several thousand.
-
-    Beside another busy program, a thread that spins keeps the core from the one that it waits for.
-    """
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "5000")
 
 
 def _handle_stop_signals() -> None:

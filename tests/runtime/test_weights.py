@@ -6,6 +6,7 @@ import huggingface_hub
 import pytest
 from safetensors.torch import load_file, save_file
 
+from standfirst.runtime import weights
 from standfirst.runtime.weights import (
     ModelUnavailable,
     load_pretrained,
@@ -31,8 +32,8 @@ def test_a_model_that_cannot_be_had_is_named_with_the_way_out():
 
 def test_missing_weights_are_an_error(models, tmp_path):
     copy = shutil.copytree(models / "blip2", tmp_path / "copy")
-    weights = load_file(copy / "model.safetensors")
-    save_file({k: v for k, v in weights.items() if k != "query_tokens"}, tmp_path / "fewer")
+    saved = load_file(copy / "model.safetensors")
+    save_file({k: v for k, v in saved.items() if k != "query_tokens"}, tmp_path / "fewer")
     (tmp_path / "fewer").replace(copy / "model.safetensors")
     with pytest.raises(ModelUnavailable, match="query_tokens"):
         load_pretrained("Blip2VisionModelWithProjection", copy)
@@ -55,7 +56,9 @@ def test_code_that_comes_with_a_model_is_never_run(models, tmp_path):
         load_pretrained("AutoModel", copy)
 
 
-def test_a_cached_model_needs_no_request_and_its_chat_template_is_among_its_files(monkeypatch):
+def test_a_cached_model_needs_no_request_and_its_chat_template_is_among_its_files(
+    monkeypatch, tmp_path
+):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     folder, real, calls = model_folder(name, "model.text"), huggingface_hub.snapshot_download, []
 
@@ -64,7 +67,21 @@ def test_a_cached_model_needs_no_request_and_its_chat_template_is_among_its_file
         return real(*arguments, **options)
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot)
-    assert model_folder(name, "model.text") == folder
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert model_folder(name, "model.text") == model_folder(name, "model.text") == folder
     (call,) = calls
     assert call["local_files_only"]
     assert any(fnmatch("chat_template.jinja", pattern) for pattern in call["allow_patterns"])
+
+
+def test_a_remembered_folder_is_not_used_once_the_hubs_cache_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    current = tmp_path / "refs/main"
+    current.parent.mkdir()
+    monkeypatch.setattr(
+        weights, "_hub_folder", lambda *_: tmp_path / "snapshots" / current.read_text()
+    )
+    for revision in "first", "second":
+        (tmp_path / "snapshots" / revision).mkdir(parents=True)
+        current.write_text(revision)
+        assert model_folder("some/model", "model.text").name == revision
