@@ -149,7 +149,7 @@ def _with_scores(
     taught = _taught_to_scorer(upstream)
     articles = [choice.sample.article for choice in choices]
     keys = [article.key for article in articles if article.text_key not in taught]
-    if not keys:
+    if len(keys) < min(_ENOUGH, len(choices)):  # A few scores would set their weight by chance.
         return choices
     seen = {sample.article.key: sample for sample in Summaries.samples(upstream, upstream.corpus)}
     scores = EGMSSummarizer(plan.recipe, plan.summarizer).image_scores([seen[key] for key in keys])

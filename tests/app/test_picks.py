@@ -9,6 +9,7 @@ from detectors import sign
 
 from standfirst import Summarizer
 from standfirst.cli.demo import SAMPLE
+from standfirst.model.picker.weights import SHIPPED, LinearPicker
 
 
 def rows(test_gold=2, test_summary="A summary."):
@@ -63,6 +64,8 @@ def test_training_learns_gold_images_but_never_those_of_the_test_split(cli, tiny
     other_run, other_weights = trained(relabelled, "a")
     assert other_run != run and other_weights != weights
 
+    fitted = cli("picker", "--work", "a", "--json").json
+    assert fitted["weights"]["scorer"] == LinearPicker.load(SHIPPED).weights["scorer"]
     results = Summarizer(work="a", captioner="none").summarize("c.jsonl")
     scored = ["scorer" in result.images[0].signals for result in results]
     assert scored[20:] == [True] * 4 and sum(scored[:20]) == 2  # A tenth only validated.
