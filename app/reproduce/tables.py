@@ -45,11 +45,13 @@ def tables(results: dict[str, Report], corpus: str, recipe: str) -> str:
         ]
         for name, scores in egms["baselines"].items()
     ]
+    kept = len(egms["checkpoints"])
+    scored = f"the mean of the best {kept} checkpoints" if kept > 1 else "the best checkpoint"
     return "\n\n".join(
         [
             f"Ours: `{Path(corpus).name}` with the recipe `{Path(recipe).name}`; "
-            f"{egms['articles']:,} {egms['split']} articles; {egms['rouge_scorer']}; the mean of "
-            f"the best {len(egms['checkpoints'])} checkpoints; 95% intervals. The paper's figures "
+            f"{egms['articles']:,} {egms['split']} articles; {egms['rouge_scorer']}; "
+            f"{scored}; 95% intervals. The paper's figures "
             "are on MSMO, and can be compared with ours only if this corpus is MSMO.",
             "## Table 2",
             table(header, [*baselines, *map(row, [UNTRAINED, "BART", "UniMS", "EGMS"])]),
