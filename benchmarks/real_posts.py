@@ -18,12 +18,14 @@ ALL_SITES = [*BLOG, "sites/*/posts.jsonl"]
 BLOG_WORDS = 40, 55  # about the middle half of the blog's descriptions
 
 # What makes fifteen training runs affordable on a CPU.
-FOLDS, VALIDATION_POSTS, WINDOW_WORDS, OPENING_WORDS = 3, 10, 100, 40
+FOLDS, VALIDATION_POSTS, WINDOW_WORDS, OPENING_WORDS = 3, 8, 70, 40
 CUT_DOWN = [
     "train.epochs=1",
+    "train.batch_size=8",
+    "train.learning_rate=1e-4",
     "train.start_competes=false",
     "decode.edit=false",
-    "decode.beams=2",
+    "decode.beams=1",
     "decode.max_length=64",
 ]
 SCORES = "rouge1", "rouge2", "rougeLsum", "ip", "ip_scorer"
@@ -117,6 +119,8 @@ def _opening(post, most_words: int) -> str:
 
 def _write_corpus(path: Path, **splits) -> Path:
     rows = [post | {"split": split} for split, members in splits.items() for post in members]
+    for row in rows:
+        row.pop("prose", None)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
 
