@@ -78,6 +78,7 @@ test-gpu: GPU_PYTHON = PYTHONPATH=.links $(if $(wildcard $(INSTALLED)),$(BIN)/py
 test-gpu: .links
 	$(GPU_PYTHON) -m pytest --confcutdir tests/gpu tests/gpu $(call given,ARGS)
 	$(GPU_PYTHON) benchmarks/gpu.py
+	$(GPU_PYTHON) benchmarks/gpu_captions.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -19,13 +19,13 @@ _PLAIN_TOKENS = 48
 
 
 def flickr(data: Path, scratch: Path):
-    photos, references = _flickr_test(data)
+    photos, references = _flickr(data)
     return _cider(references, ours=ours(photos, scratch), plain=plain(photos))
 
 
-def precision(data: Path, scratch: Path):
-    """Compare the default precision with fp32."""
-    photos, references = _flickr_test(data)
+def precision(data: Path, scratch: Path, split: str = "test"):
+    """Compare the default precision with fp32, on 200 photos of a split. The model is untuned."""
+    photos, references = (values[:200] for values in _flickr(data, split))
     default = ours(photos, scratch)
     exact = ours(photos, scratch, "--set", "caption.pretrained_precision=fp32")
     same = sum(first == second for first, second in zip(default, exact, strict=True))
@@ -160,8 +160,8 @@ def _model():
     return model
 
 
-def _flickr_test(data: Path):
-    annotations = json.loads((data / "flickr8k/captions_test.json").read_text())
+def _flickr(data: Path, split: str = "test"):
+    annotations = json.loads((data / f"flickr8k/captions_{split}.json").read_text())
     references = {image["id"]: [] for image in annotations["images"]}
     for annotation in annotations["annotations"]:
         references[annotation["image_id"]].append(annotation["caption"])

@@ -48,6 +48,7 @@ OTHERS = {
     "easyocr-quality": reading.easyocr_quality,
     "alt-flickr": alt_text.flickr,
     "alt-precision": alt_text.precision,
+    "alt-precision-again": partial(alt_text.precision, split="train"),
     "alt-wikipedia": alt_text.wikipedia,
     "alt-names": alt_text.names,
     "alt-signs": alt_text.signs,

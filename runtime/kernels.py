@@ -19,6 +19,7 @@ _TRAILER = 8  # bytes after a quantised row: its step and its lowest value, in f
 _LARGEST_TRIAL = 1 << 24  # weights. A larger layer is the only one of its shape.
 _POINTWISE = [0, 0], [1, 1], [1, 1]  # a convolution's padding, stride and dilation
 _NO_ACTIVATION: tuple[str, list[float], str] = "none", [], ""
+_GELU: tuple[str, list[float], str] = "gelu", [], "none"
 
 
 def agrees(name: str, fast: Callable[[], Tensor], plain: Tensor) -> bool:
@@ -101,9 +102,27 @@ def _words_of(packed: Tensor) -> Tensor:
     return torch.frombuffer(content, dtype=torch.int32, count=packed.numel() // 4)
 
 
-def onednn_int8_linear(rows: Tensor, packed: object, scales: Tensor, zeros: Tensor) -> Tensor:
+def onednn_int8_linear(
+    rows: Tensor,
+    packed: object,
+    scales: Tensor,
+    zeros: Tensor,
+    bias: Tensor | None = None,
+    output: torch.dtype = torch.float32,
+    gelu: bool = False,
+) -> Tensor:
     product: Tensor = torch.ops.onednn.qlinear_pointwise(
-        rows, 1.0, 0, packed, scales, zeros, None, 1.0, 0, torch.float32, *_NO_ACTIVATION
+        rows,
+        1.0,
+        0,
+        packed,
+        scales,
+        zeros,
+        bias,
+        1.0,
+        0,
+        output,
+        *(_GELU if gelu else _NO_ACTIVATION),
     )
     return product
 

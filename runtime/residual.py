@@ -162,13 +162,7 @@ class _FusedInt8:
         factors = lengths.square_().div_(stream.shape[1]).add_(epsilon).rsqrt_().div_(_STEP)
         rows = (stream * factors).add_(self.offset).clamp_(0, 255).to(torch.uint8)
         weights = self.layer.packed, self.scales, self.layer.zeros, self.bias
-        activation: tuple[str, list[float], str] = (
-            ("gelu", [], "none") if gelu else ("none", [], "")
-        )
-        product: Tensor = torch.ops.onednn.qlinear_pointwise(
-            rows, 1.0, 0, *weights, 1.0, 0, output, *activation
-        )
-        return product
+        return kernels.onednn_int8_linear(rows, *weights, output, gelu)
 
 
 @cache

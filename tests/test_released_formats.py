@@ -22,7 +22,8 @@ def expected(cli, tmp_path):
 
 
 def test_a_work_folder_keeps_its_features_and_its_runs(cli, expected):
-    counts = cli("run", "entities", "features", "regions", "--json").json
+    as_before = "--set", "ocr.enlarge=1.15"  # the changelog's step
+    counts = cli("run", "entities", "features", "regions", *as_before, "--json").json
     assert counts["ingest"]["computed"] + counts["ingest"]["reused"] == 14
     for stage in "graph", "vision", "teacher", "ocr", "regions":
         assert counts[stage]["computed"] == 0 < counts[stage]["reused"], stage

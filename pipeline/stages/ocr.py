@@ -28,7 +28,7 @@ class Ocr(Detector, Threaded):
     options: OcrSettings
 
     name = "ocr"
-    version = 2
+    version = 1
     typical_row = (0.15, 200)
 
     def __post_init__(self) -> None:

@@ -16,11 +16,8 @@ from standfirst.data.store.rows import tensor_column
 from standfirst.pipeline.executors.threads import Threaded, Threading
 from standfirst.pipeline.stage import Exported, ImageStage
 from standfirst.pipeline.upstream import Upstream
-from standfirst.pipeline.vision.compiled_siglip import (
-    IMAGES_AT_ONCE,
-    CompiledImageTower,
-    is_compiled,
-)
+from standfirst.pipeline.vision.compiled_siglip import CompiledImageTower, is_compiled
+from standfirst.pipeline.vision.siglip_inputs import IMAGES_AT_ONCE
 from standfirst.runtime.weights import model_folder, model_identity, model_type
 
 _TEACHERS = "siglip", "clip"  # the kinds of model that also embed text

@@ -1,8 +1,5 @@
 """SigLIP's towers in int8 on a CPU. Once compiled, they need neither torch nor transformers."""
 
-import json
-import string
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +8,13 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from standfirst.data.batches import batched
+from standfirst.pipeline.vision.siglip_inputs import IMAGES_AT_ONCE, TEXTS_AT_ONCE, tokenizer
 from standfirst.runtime.compiled.engine import Graph, can_compile
 from standfirst.runtime.compiled.network import CompiledNetwork, Details
 from standfirst.runtime.processors import gpu_count
-from standfirst.runtime.weights import load_tokenizer, model_identity, model_type
+from standfirst.runtime.weights import model_identity, model_type
 
-# Every batch is filled up to one size, so that a row does not depend on its neighbours.
-IMAGES_AT_ONCE, TEXTS_AT_ONCE = 2, 4
 _EXPORT_VERSION = 3  # Raise it when the same weights give another graph.
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 Floats = NDArray[np.float32]
 
 
@@ -64,36 +59,6 @@ class CompiledTextTower:
         """Return embeddings of unit length."""
         ids = [np.array(self.tokenize(text), np.int32) for text in texts]
         return _unit_length(_in_full_batches(self.network, ids, TEXTS_AT_ONCE))
-
-
-def tokenizer(folder: Path, length: int) -> Callable[[str], list[int]]:
-    """Return a function from a text to exactly `length` ids, as SigLIP was trained on."""
-    if not _has_original_tokenizer(folder):
-        loaded = load_tokenizer(folder)
-        options = {"padding": "max_length", "truncation": True, "split_special_tokens": True}
-        # The first call stores these options. After it, threads can share the tokenizer.
-        loaded("", max_length=length, **options)
-        return lambda text: loaded(text, max_length=length, **options)["input_ids"]
-    from sentencepiece import SentencePieceProcessor
-
-    pieces = SentencePieceProcessor(model_file=str(folder / "spiece.model"))
-
-    def tokenize(text: str) -> list[int]:
-        words = text.lower().translate(_NO_PUNCTUATION).split()
-        ids: list[int] = pieces.encode(" ".join(words))[: length - 1]
-        return ids + [pieces.eos_id()] * (length - len(ids))
-
-    return tokenize
-
-
-def _has_original_tokenizer(folder: Path) -> bool:
-    """Tell SigLIP's own tokenizer from another, such as SigLIP 2's."""
-    path = folder / "tokenizer_config.json"
-    if not (path.exists() and (folder / "spiece.model").exists()):
-        return False
-    config = json.loads(path.read_bytes())
-    original = {"tokenizer_class": "SiglipTokenizer", "do_lower_case": True, "pad_token": "</s>"}
-    return all(config.get(name) == value for name, value in original.items())
 
 
 def _in_full_batches(network: CompiledNetwork, inputs: list[NDArray[Any]], size: int) -> Floats:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from standfirst.data.batches import batched
 from standfirst.pipeline.calibration import sample_photos, sample_sentences, screens
-from standfirst.pipeline.vision.compiled_siglip import IMAGES_AT_ONCE, TEXTS_AT_ONCE, tokenizer
+from standfirst.pipeline.vision.siglip_inputs import IMAGES_AT_ONCE, TEXTS_AT_ONCE, tokenizer
 from standfirst.pipeline.vision.towers import ProbeAttention, cell_means, patch_map
 from standfirst.runtime.compiled.engine import Graph, arithmetic, compile_graph, constant, openvino
 from standfirst.runtime.compiled.network import Details

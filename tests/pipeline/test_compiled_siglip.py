@@ -17,7 +17,8 @@ from PIL import Image
 from standfirst.cli.demo import SAMPLE
 from standfirst.data.recipe import Recipe
 from standfirst.pipeline.vision import siglip_export
-from standfirst.pipeline.vision.compiled_siglip import CompiledImageTower, tokenizer
+from standfirst.pipeline.vision.compiled_siglip import CompiledImageTower
+from standfirst.pipeline.vision.siglip_inputs import tokenizer
 from standfirst.pipeline.vision.towers import ImageTower
 from standfirst.runtime.compiled.engine import arithmetic, can_compile
 from standfirst.runtime.processors import gpu_count
