@@ -17,6 +17,7 @@ from standfirst.model.picker.weights import PICKER, LinearPicker
 from standfirst.pipeline.planner import Pipeline
 from standfirst.pipeline.upstream import Upstream
 from standfirst.plans import ModelPlan
+from standfirst.publish.history import History
 from standfirst.summarize import Summaries, result_stages
 
 log = logging.getLogger(__name__)
@@ -125,11 +126,13 @@ def editors_choices(pipeline: Pipeline) -> tuple[Upstream, list[EditorsChoice]]:
 
 def _with_gold_images(corpus: Corpus, is_wanted: Callable[[Labels], bool]) -> list[int]:
     """List the articles whose editor had a choice, in an order that their files do not set."""
-    found = [
-        (article.text_key, index)
-        for index, (article, labels) in enumerate(corpus.labelled())
-        if is_wanted(labels) and fair_gold_images(article, labels) and len(article.images) > 1
-    ]
+    history, found = History(), []
+    hashes = (row["source_hash"] for row in corpus.read("source_hash"))
+    for index, (article, labels) in enumerate(corpus.labelled()):
+        is_our_pick = history.has_our_lead_image(next(hashes))
+        had_choice = fair_gold_images(article, labels) and len(article.images) > 1
+        if is_wanted(labels) and had_choice and not is_our_pick:
+            found.append((article.text_key, index))
     return [index for _, index in sorted(found)]
 
 

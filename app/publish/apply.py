@@ -118,6 +118,8 @@ def _apply(
     content = filling.content()
     if write:
         history.record(old_hash, source_hash(content))
+        if filling.filled["lead images"]:
+            history.record_lead_image(source_hash(content))
         _write(path, post.content, content)
     diff = _diff(document.id, post.source, filling.source)
     return Outcome(document.id, diff, filling.filled, filling.notes, filling.kept)

@@ -1,6 +1,7 @@
 """The record of the changes that `apply` has made, by which it tells them from anyone else's.
 
 It lies in the user's cache, and holds only hashes: a line a change, the new one and then the old.
+A change that gave a post its lead image has a second line, with a mark in the old hash's place.
 """
 
 import logging
@@ -9,6 +10,8 @@ from collections import defaultdict
 from platformdirs import user_cache_path
 
 log = logging.getLogger(__name__)
+
+_LEAD_IMAGE = "lead-image"
 
 
 class History:
@@ -28,6 +31,13 @@ class History:
             found |= waiting
             waiting = {old for new in waiting for old in self._earlier.get(new, ())} - found
         return found
+
+    def has_our_lead_image(self, present: str) -> bool:
+        """Tell whether `apply` gave a post its lead image, and nobody else has edited it since."""
+        return _LEAD_IMAGE in self.forebears(present)
+
+    def record_lead_image(self, new: str) -> None:
+        self.record(_LEAD_IMAGE, new)
 
     def record(self, old: str, new: str) -> None:
         self._earlier[new].add(old)

@@ -141,6 +141,24 @@ def test_a_posts_own_label_does_not_move_its_scores(cli, tiny, stored):
     assert first[0] == pytest.approx(second[0]) and first[-1] != pytest.approx(second[-1])
 
 
+def test_lead_images_that_apply_wrote_are_not_fitted_to(cli, tiny, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    Path("site").mkdir()
+    for number in range(13):
+        for name, seed in (f"{number}a.jpg", 2 * number), (f"{number}b.jpg", 2 * number + 1):
+            Path("site", name).write_bytes(photo(seed))
+        lead = f"image: {number}b.jpg\n" if number < 10 else ""
+        body = f"Berth {number} opened on Monday.\n\n![]({number}a.jpg)\n\n![]({number}b.jpg)\n"
+        Path(f"site/{number}.md").write_text(f"---\ntitle: Port news\n{lead}---\n{body}")
+    command = "summarize", "site", "--recipe", tiny, "--captioner", "none", "--work", "work"
+    assert "lead images of 10 articles" in cli(*command, "--output", "posts.csv").err
+    assert cli("apply", "posts.csv", "--corpus", "site", "--yes").status == 0
+    assert "image: " in Path("site/12.md").read_text()
+    assert "lead images of 10 articles" in cli(*command).err
+    Path("site/12.md").write_text(Path("site/12.md").read_text() + "\nAn editor was here.\n")
+    assert "lead images of 11 articles" in cli(*command).err
+
+
 def test_the_fifteenth_image_can_be_picked(cli, tiny):
     images = [photo(seed) for seed in range(15)]
     summarizer = Summarizer(recipe=str(tiny), captioner="none", settings={"pick.position": -9999})
