@@ -2,9 +2,7 @@
 
 import json
 import shutil
-import time
 from pathlib import Path
-from statistics import median
 
 from constructed import DLIB, write_captions
 from measure import assignments, standfirst
@@ -76,44 +74,4 @@ def naming(data: Path, scratch: Path):
         theirs = [found for image, found in names().items() if image.startswith(person.name)]
         figures["strangers_named"] += sum(map(bool, theirs))
         (scratch / "aside").rename(gallery / person.name)
-    return figures
-
-
-def decoding(data: Path, scratch: Path, rounds: int):
-    """Time M4C at its default size with random weights, so that each caption has all 30 steps.
-
-    Without a cache, each step runs the transformer over all inputs and all steps so far."""
-    import torch
-
-    from standfirst.data.settings.captions import CaptionSettings
-    from standfirst.model.m4c.examples import Scene
-    from standfirst.model.m4c.network import M4C
-    from standfirst.model.m4c.words import END, START
-
-    def uncached(scenes):
-        answers = torch.full((len(scenes), 1), START)
-        for _ in range(30):
-            memory = model.encode(scenes)
-            best = model.choose(memory, model.advance(memory, answers), answers)
-            answers = torch.cat([answers, best], 1)
-        return answers[:, 1:].tolist()
-
-    torch.manual_seed(0)
-    model, figures = M4C(768, 904, 5000, 2, CaptionSettings()).eval().requires_grad_(False), {}
-    model.vocabulary.bias[END] = -100
-    for name, images, objects, tokens in ("default", 16, 5, 4), ("paper", 4, 100, 20):
-        shapes = (objects, 768), (objects, 4), (tokens, 768), (tokens, 4), (tokens, 904)
-        origins = torch.stack([torch.ones(tokens).long(), torch.arange(tokens)], 1).numpy()
-        arrays = ([torch.randn(shape).numpy() for shape in shapes] for _ in range(images))
-        scenes = [Scene(*parts[:2], [""] * tokens, *parts[2:], origins) for parts in arrays]
-        times, answers = {model.generate: [], uncached: []}, []
-        for decode in list(times) * rounds:
-            started = time.perf_counter()
-            answers.append(decode(scenes))
-            times[decode].append(time.perf_counter() - started)
-        ours, peer = map(median, times.values())
-        figures[name] = {
-            "times_ours": round(peer / ours, 1),
-            "same_tokens": answers[0] == answers[1],
-        }
     return figures

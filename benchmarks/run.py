@@ -33,7 +33,6 @@ RACES = {
     "alt-speed": alt_speed.race,
     "archive": archive.race,
     "batches": training.batches,
-    "caption-decoding": captions.decoding,
 }
 OTHERS = {
     "standfirsts": standfirsts.quality,
