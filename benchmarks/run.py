@@ -38,6 +38,7 @@ OTHERS = {
     "standfirsts": standfirsts.quality,
     "summary-peer-search": summaries.peer_search,
     "summary-quality": summaries.quality,
+    "writers-quality": summaries.writers_quality,
     "guided-quality": summaries.guided_quality,
     "training-step": training.step,
     "training-curve": training.curve,

@@ -18,6 +18,14 @@ def quality(data: Path, scratch: Path):
     return _against_fp32(data / "news/cnndm_test_100.jsonl", None)
 
 
+def writers_quality(data: Path, scratch: Path):
+    """Compare with fp32 on cased news, against each article's first writer."""
+    rows = map(json.loads, (data / "news/writers.jsonl").open())
+    lines = (json.dumps({"text": row["text"], "summary": row["summaries"][0]}) for row in rows)
+    (scratch / "writers.jsonl").write_text("\n".join(lines))
+    return _against_fp32(scratch / "writers.jsonl", None)
+
+
 def guided_quality(data: Path, scratch: Path):
     checkpoint = _tune_for_a_step(data, scratch, 100)
     return _against_fp32(scratch / "test.jsonl", checkpoint)

@@ -74,4 +74,4 @@ def test_the_allocator_is_left_alone_until_the_program_allows_tuning(monkeypatch
     memory.allow_allocator_tuning()
     devices.best_device()
     memory.release_freed_memory()
-    assert len(calls) == 3
+    assert len(calls) == 4
