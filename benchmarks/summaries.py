@@ -11,7 +11,7 @@ ARTICLES, MODEL = 48, "facebook/bart-large-cnn"
 _ALLOCATOR = [f"MALLOC_{name}_={1 << 30}" for name in ("TRIM_THRESHOLD", "MMAP_THRESHOLD")] + [
     f"MALLOC_TOP_PAD_={128 << 20}"
 ]
-_BEST_BATCH = 8
+_BEST_BATCH = 4
 
 
 def quality(data: Path, scratch: Path):
@@ -79,7 +79,7 @@ def _tune_for_a_step(data: Path, scratch: Path, tests: int) -> str:
     return standfirst("train", *given, "--json").rows()[0]["checkpoint"]
 
 
-def peer_command(corpus: Path, scratch: Path, batch: int = _BEST_BATCH, workers: int = 0):
+def peer_command(corpus: Path, scratch: Path, batch: int = _BEST_BATCH):
     """Convert the model if need be, and return CTranslate2's command for a JSON Lines corpus."""
     from ctranslate2.converters import TransformersConverter
 
@@ -88,20 +88,15 @@ def peer_command(corpus: Path, scratch: Path, batch: int = _BEST_BATCH, workers:
     model, converted = model_folder(MODEL, "model.text"), scratch / "ctranslate2"
     if not converted.exists():
         TransformersConverter(str(model)).convert(str(converted), quantization="int8")
-    return "env", *_ALLOCATOR, sys.executable, __file__, converted, model, corpus, batch, workers
+    return "env", *_ALLOCATOR, sys.executable, __file__, converted, model, corpus, batch
 
 
 def peer_search(data: Path, scratch: Path):
-    """Time the peer at each batch size with a worker a core, and with all cores in one worker."""
+    """Time the peer at several batch sizes."""
     from measure import measure
 
     corpus = _news(data, scratch, ARTICLES)
-    return {
-        f"batch {batch}, workers {workers or 'a core'}": measure(
-            *peer_command(corpus, scratch, batch, workers)
-        ).figures()
-        for batch, workers in [(2, 0), (4, 0), (8, 0), (12, 0), (8, 1)]
-    }
+    return {batch: measure(*peer_command(corpus, scratch, batch)).figures() for batch in (4, 8)}
 
 
 def _news(data: Path, scratch: Path, articles: int) -> Path:
@@ -142,7 +137,7 @@ def one_article(data: Path, scratch: Path, rounds: int):
     return against_ctranslate2(data, scratch, rounds, 1)
 
 
-def _ctranslate2(converted, model, corpus, batch, workers):
+def _ctranslate2(converted, model, corpus, batch):
     import ctranslate2
     from tokenizers import Tokenizer
 
@@ -151,7 +146,7 @@ def _ctranslate2(converted, model, corpus, batch, workers):
     texts = [json.loads(line)["text"] for line in Path(corpus).read_text().split("\n") if line]
     # Its best for many articles is a worker a core; one article needs all cores in one worker.
     cores = len(os.sched_getaffinity(0))
-    workers = min(int(workers) or cores, len(texts))
+    workers = min(cores, len(texts))
     threads = {"inter_threads": workers, "intra_threads": cores // workers}
     results = ctranslate2.Translator(converted, compute_type="int8", **threads).translate_batch(
         [encoding.tokens for encoding in tokenizer.encode_batch(texts)],
