@@ -9,7 +9,7 @@ from measure import measure, standfirst
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 
-def on_sites(data: Path, scratch: Path, sizes=(40, 2_000)):
+def on_sites(data: Path, scratch: Path, sizes=(40, 1_000)):
     """Return each command's seconds, for each number of posts."""
     recipe, figures = tiny_recipe(scratch), {}
     for posts in sizes:
