@@ -117,7 +117,7 @@ class EGMSSummarizer:
     @torch.inference_mode()
     def _encoded(self, examples: list[Example]) -> Iterator[Encoded]:
         # A CPU is quickest while the activations fit its cache.
-        for group in within_budget(examples, 1012 if self.device.type == "cpu" else 16_384):
+        for group in within_budget(examples, 1024 if self.device.type == "cpu" else 16_384):
             with autocast(self.precision, self.device):
                 encoded = self.egms.encode(group, self.examples.settings.images)
             stop_if_abandoned()
