@@ -99,6 +99,13 @@ class NarrowInt8Linear(Int8Linear):
         return kernels.fbgemm_int8_linear(rows, self.packed)
 
 
+def int8_kind(narrow: bool) -> type[Int8Linear]:
+    """Choose the quicker int8 layer. `narrow` says that it often sees few tokens at once."""
+    if narrow and not cpu_has("avx512_vnni") and works(NarrowInt8Linear):
+        return NarrowInt8Linear
+    return Int8Linear
+
+
 @cache
 def works(kind: type[Bf16Linear] | type[Int8Linear]) -> bool:
     """Tell whether this torch's private kernels make a sound layer of that kind."""

@@ -8,8 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from standfirst.data.errors import StandfirstError
-from standfirst.runtime.devices import cpu_has, has_bf16, has_int8, report_device
-from standfirst.runtime.linears import Bf16Linear, Int8Linear, NarrowInt8Linear, int8_weights, works
+from standfirst.runtime.devices import has_bf16, has_int8, report_device
+from standfirst.runtime.linears import (
+    Bf16Linear,
+    Int8Linear,
+    int8_kind,
+    int8_weights,
+    works,
+)
 from standfirst.runtime.streams import in_streams
 
 
@@ -79,9 +85,7 @@ def quantize_linears(
 
 def int8_layer(name: str, weights: Mapping[str, Tensor], narrow: str = "$^") -> Int8Linear:
     """Make the quickest layer of what `int8_weights` gave. `narrow` is as in `quantize_linears`."""
-    kind = Int8Linear
-    if re.search(narrow, name) and not cpu_has("avx512_vnni") and works(NarrowInt8Linear):
-        kind = NarrowInt8Linear
+    kind = int8_kind(bool(re.search(narrow, name)))
     attention_follows = re.search(r"[qkv]_proj$", name)
     halved = attention_follows and has_bf16(torch.device("cpu"))
     return kind(weights, torch.bfloat16 if halved else torch.float32)

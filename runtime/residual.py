@@ -17,14 +17,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from standfirst.runtime import kernels
-from standfirst.runtime.devices import cpu_has, has_bf16
-from standfirst.runtime.linears import (
-    Bf16Linear,
-    Int8Linear,
-    NarrowInt8Linear,
-    int8_weights,
-    works,
-)
+from standfirst.runtime.devices import has_bf16
+from standfirst.runtime.linears import Bf16Linear, Int8Linear, int8_kind, int8_weights, works
 
 Weights = dict[str, Tensor]  # of one layer, ready to be saved
 _RANGE = 4.5  # standard deviations, beyond which a normalised channel is clipped
@@ -102,8 +96,7 @@ class Product:
         if "integers" in weights:
             self.input_type = torch.float32
             with warnings.catch_warnings(action="ignore"):  # Quantised tensors are deprecated.
-                on_fbgemm = narrow and not cpu_has("avx512_vnni") and works(NarrowInt8Linear)
-                self.layer = NarrowInt8Linear(weights) if on_fbgemm else Int8Linear(weights)
+                self.layer = int8_kind(narrow)(weights)
             return
         linear = _linear(weights["weight"], weights["bias"]).to(device, dtype)
         packs = device.type == "cpu" and dtype == torch.bfloat16 and has_bf16(device)
